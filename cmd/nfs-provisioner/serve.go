@@ -1,0 +1,155 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+
+	"nfs-provisioner.io/nfs-provisioner/internal/address"
+	"nfs-provisioner.io/nfs-provisioner/internal/controller"
+	"nfs-provisioner.io/nfs-provisioner/internal/health"
+	"nfs-provisioner.io/nfs-provisioner/internal/metrics"
+	"nfs-provisioner.io/nfs-provisioner/pkg/server"
+	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
+)
+
+func runServe(ctx context.Context, args []string, out io.Writer) error {
+	config, err := parseServeConfig(args, os.Getenv, out)
+	if err != nil {
+		return err
+	}
+	klog.InfoS("Starting", "version", version, "provisioner", config.provisioner, "disk", config.exportDir)
+	if err := serve(ctx, config); ctx.Err() == nil {
+		return err
+	}
+	klog.InfoS("Stopped")
+	return nil
+}
+
+func serve(ctx context.Context, config *serveConfig) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := server.Preflight(ctx, config.exportDir); err != nil {
+		return err
+	}
+	client, err := config.api.newClient()
+	if err != nil {
+		return err
+	}
+	probes, registry := &health.Probes{}, metrics.NewRegistry(version)
+	if err := startHTTP(ctx, config.httpAddress, probes, registry); err != nil {
+		return err
+	}
+	p, err := assemble(ctx, config, client)
+	if err != nil {
+		return err
+	}
+	registry.Observe(metrics.Sources{
+		GaneshaUp: p.nfs.Up, GaneshaRestarts: p.nfs.Restarts, AddressOK: p.controller.AddressOK, Volumes: p.volumes.Count,
+	})
+
+	// Taken before the controller can add to them.
+	exports, empty := toServerExports(p.volumes.Exports()), p.volumes.Count() == 0
+	go p.controller.Run(ctx)
+	go p.volumes.Purge(ctx)
+	// Volumes are served whatever the API server and DNS say. With none, failing is the plainer message.
+	if empty {
+		if err := p.controller.AwaitAddress(ctx); err != nil {
+			return err
+		}
+	}
+	probes.SetCheck(p.nfs.Ready)
+	return p.nfs.Run(ctx, exports)
+}
+
+type parts struct {
+	nfs        *server.Server
+	volumes    *volume.Manager
+	controller *controller.Controller
+}
+
+// assemble waits for the disk's lock, and plugs the parts together.
+func assemble(ctx context.Context, config *serveConfig, client kubernetes.Interface) (p parts, err error) {
+	disk, err := volume.OpenDisk(ctx, config.exportDir)
+	if err != nil {
+		return parts{}, err
+	}
+	runDir, err := runDirFor(config.runDir, config.exportDir)
+	if err != nil {
+		return parts{}, err
+	}
+	p.nfs, err = server.New(ctx, server.Options{
+		StateDir:    filepath.Join(disk.StateDir(), "nfs"),
+		RunDir:      runDir,
+		DiskID:      disk.ID(),
+		DiskLock:    disk.LockFile(),
+		Clients:     config.clients,
+		GracePeriod: config.gracePeriod,
+		LeasePeriod: config.leasePeriod,
+		Env:         os.Environ(),
+	})
+	if err != nil {
+		return parts{}, err
+	}
+	p.volumes, err = volume.NewManager(disk, volume.Options{
+		Exporter:          exporter{p.nfs},
+		ReservedExportIDs: []uint16{server.ReservedExportID},
+		MaxVolumes:        config.maxExports,
+		Clients:           config.clients,
+	})
+	if err != nil {
+		return parts{}, err
+	}
+	addressOptions := config.address
+	addressOptions.History = address.OpenHistory(disk.StateDir())
+	p.controller, err = controller.New(ctx, controller.Options{
+		Client: client, Provisioner: config.provisioner, Volumes: p.volumes, DiskID: disk.ID(), Address: addressOptions,
+	})
+	return p, err
+}
+
+// runDirFor gives each disk a directory of its own under base, which its lock then covers.
+func runDirFor(base, exportDir string) (string, error) {
+	var disk unix.Stat_t
+	if err := unix.Stat(exportDir, &disk); err != nil {
+		return "", fmt.Errorf("stat %s: %w", exportDir, err)
+	}
+	return filepath.Join(base, fmt.Sprintf("disk-%x-%x", disk.Dev, disk.Ino)), nil
+}
+
+func startHTTP(ctx context.Context, listenAddress string, probes *health.Probes, registry *metrics.Registry) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listenAddress)
+	if err != nil {
+		return fmt.Errorf("%w; choose another -http-address", err)
+	}
+	mux := http.NewServeMux()
+	probes.Register(mux)
+	registry.Register(mux)
+	httpServer := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { klog.ErrorS(httpServer.Serve(listener), "The HTTP server has stopped") }()
+	return nil
+}
+
+// exporter lets volume use server without knowing it.
+type exporter struct{ *server.Server }
+
+func (e exporter) Export(ctx context.Context, export volume.Export) error {
+	return e.Server.Export(ctx, server.Export(export))
+}
+
+func toServerExports(exports []volume.Export) []server.Export {
+	converted := make([]server.Export, len(exports))
+	for i, export := range exports {
+		converted[i] = server.Export(export)
+	}
+	return converted
+}

@@ -1,0 +1,84 @@
+# docs/reference.md describes every value.
+
+replicaCount: 1
+nameOverride: ""
+fullnameOverride: ""
+
+image:
+  repository: nfs-provisioner
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# What goes into the server field of new PVs. Read docs/addresses.md before you choose a name.
+address:
+  mode: service-ip
+  hostname: ""
+  clusterDomain: cluster.local
+  check: enforce
+  timeout: 30s
+  keepOld: true
+
+exportSubnet: "*"
+maxExports: -1
+gracePeriod: 30
+leasePeriod: 10
+extraArgs: {}
+
+# The disk that holds every volume.
+persistence:
+  # false keeps all data in an emptyDir, which is erased whenever the pod is replaced.
+  enabled: true
+  existingClaim: ""
+  storageClass: ""
+  accessMode: ReadWriteOnce
+  size: 20Gi
+
+storageClass:
+  create: true
+  name: nfs
+  defaultClass: false
+  provisionerName: ""
+  allowVolumeExpansion: false
+  reclaimPolicy: Delete
+  volumeBindingMode: Immediate
+  parameters: {}
+  mountOptions: [vers=4.2, hard]
+extraStorageClasses: []
+
+service:
+  type: ClusterIP
+  clusterIP: ""
+  externalIPs: []
+  ipFamilies: []
+  ipFamilyPolicy: ""
+  annotations: {}
+  nfsPort: 2049
+  nlockmgrPort: 32803
+  mountdPort: 20048
+  rquotadPort: 875
+  rpcbindPort: 111
+  statdPort: 662
+
+rbac:
+  create: true
+  serviceAccountName: default
+
+priorityClass:
+  create: false
+  name: ""
+  value: 1000000
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podAnnotations: {}
+podSecurityContext: {}
+# Merged over the container's own. Capabilities are added to those that the server needs.
+securityContext: {}

@@ -1,0 +1,162 @@
+// Package controller turns claims, PVs and Services into calls on volume and address, and
+// reports back with events.
+package controller
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	storagelisters "k8s.io/client-go/listers/storage/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	provisioning "sigs.k8s.io/sig-storage-lib-external-provisioner/v13/controller"
+
+	"nfs-provisioner.io/nfs-provisioner/internal/address"
+	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
+)
+
+const (
+	workers       = 16
+	minRetryDelay = 100 * time.Millisecond
+	maxRetryDelay = 30 * time.Second
+)
+
+// Options configures a Controller.
+type Options struct {
+	Client      kubernetes.Interface
+	Provisioner string
+	Volumes     *volume.Manager
+	DiskID      string
+	Address     AddressOptions
+}
+
+// AddressOptions says what goes into a PV's server field, and how that is checked.
+type AddressOptions struct {
+	Choice   address.Choice
+	Policy   address.Policy
+	Resolver address.Resolver
+	History  *address.History
+	// Timeout is how long AwaitAddress waits for the check to pass.
+	Timeout time.Duration
+	// KeepOld holds past Service IPs with extra Services.
+	KeepOld bool
+	// PodNamespace and PodName find the server's own pod, if it has one.
+	PodNamespace, PodName string
+	// LocalHosts are addresses that are known to lead to this process.
+	LocalHosts []address.Host
+}
+
+// Controller provisions and deletes the volumes of one server.
+type Controller struct {
+	client      kubernetes.Interface
+	provisioner string
+	volumes     *volume.Manager
+	diskID      string
+	serverName  string
+
+	events    record.EventRecorder
+	informers informers.SharedInformerFactory
+	claims    *claimInformer
+	pvs       *pvInformer
+	classes   storagelisters.StorageClassLister
+
+	address *addressKeeper
+	holder  *addressHolder
+	// retryClaims is raised when a reason for claims to wait may have gone.
+	retryClaims signal
+}
+
+// New makes a Controller, without calling the API server. Events are sent until ctx ends.
+func New(ctx context.Context, opts Options) (*Controller, error) {
+	c := &Controller{
+		client:      opts.Client,
+		provisioner: opts.Provisioner,
+		volumes:     opts.Volumes,
+		diskID:      opts.DiskID,
+		serverName:  opts.Address.Choice.ServerName(),
+		events:      newRecorder(ctx, opts.Client, opts.Provisioner),
+		informers:   newInformerFactory(opts.Client),
+		retryClaims: newSignal(),
+	}
+	var err error
+	if c.claims, err = newClaimInformer(c.informers, c.isWaiting); err != nil {
+		return nil, err
+	}
+	if c.pvs, err = newPVInformer(c.informers, c.owns); err != nil {
+		return nil, err
+	}
+	classes := c.informers.Storage().V1().StorageClasses()
+	c.classes = classes.Lister()
+
+	front := newFrontend(opts.Client, opts.Address)
+	c.holder = newAddressHolder(opts.Address, front, c.pvs, c.events)
+	c.address = newAddressKeeper(opts.Address, front, c.events, c.retryClaims, c.holder.changed)
+	for informer, raised := range map[cache.SharedInformer]signal{
+		classes.Informer():        c.retryClaims,
+		c.pvs.SharedIndexInformer: c.holder.changed,
+	} {
+		if _, err := informer.AddEventHandler(raised.onAnyChange()); err != nil {
+			return nil, err
+		}
+	}
+	if err := front.notify(c.address.changed, c.holder.changed); err != nil {
+		return nil, fmt.Errorf("watch Services: %w", err)
+	}
+	return c, nil
+}
+
+// Run works until ctx ends. While the API server is down, it waits.
+func (c *Controller) Run(ctx context.Context) {
+	library := provisioning.NewProvisionController(ctx, c.client, c.provisioner, c,
+		provisioning.ClaimsInformer(c.claims),
+		provisioning.VolumesInformer(c.pvs),
+		provisioning.ClassesInformer(c.informers.Storage().V1().StorageClasses().Informer()),
+		provisioning.Threadiness(workers),
+		// Losing an election ends the process, which would stop NFS whenever the API server stops.
+		provisioning.LeaderElection(false),
+		// Without it, a PV that is deleted before its claim leaks its data.
+		provisioning.AddFinalizer(true),
+		provisioning.FailedProvisionThreshold(0),
+		provisioning.FailedDeleteThreshold(0),
+		provisioning.RateLimiter(retryLimiter()),
+		// Without it, the library deletes a volume whose PV it cannot save.
+		provisioning.CreateProvisionedPVLimiter(retryLimiter()),
+	)
+	c.informers.Start(ctx.Done())
+
+	var wg sync.WaitGroup
+	wg.Go(func() { library.Run(ctx) })
+	wg.Go(func() { c.address.run(ctx) })
+	wg.Go(func() { c.holder.run(ctx) })
+	wg.Go(func() {
+		for c.retryClaims.wait(ctx, 0) {
+			c.claims.retryWaiting()
+		}
+	})
+	wg.Wait()
+}
+
+// AwaitAddress returns nil once the address has passed its check, or the reason for which it
+// has not within the timeout. The time counts only once the API server has answered.
+func (c *Controller) AwaitAddress(ctx context.Context) error { return c.address.await(ctx) }
+
+// AddressOK reports whether new PVs can be given an address.
+func (c *Controller) AddressOK() bool {
+	_, err := c.address.current()
+	return err == nil
+}
+
+// owns tells our PVs from those of another server with the same provisioner name.
+func (c *Controller) owns(pv *corev1.PersistentVolume) bool {
+	return pv.Annotations[annotationDiskID] == c.diskID
+}
+
+func retryLimiter() workqueue.TypedRateLimiter[string] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[string](minRetryDelay, maxRetryDelay)
+}

@@ -1,0 +1,117 @@
+package controller
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+)
+
+const (
+	// resyncPeriod renews the events of waiting claims well before they expire, after an hour.
+	resyncPeriod = 15 * time.Minute
+
+	indexWaiting     = "waiting"
+	indexPathElement = "pathElement"
+
+	csiDriverNFS = "nfs.csi.k8s.io"
+)
+
+func newInformerFactory(client kubernetes.Interface, options ...informers.SharedInformerOption) informers.SharedInformerFactory {
+	dropManagedFields := informers.WithTransform(func(obj any) (any, error) {
+		if meta, ok := obj.(metav1.Object); ok {
+			meta.SetManagedFields(nil)
+		}
+		return obj, nil
+	})
+	return informers.NewSharedInformerFactoryWithOptions(client, resyncPeriod, append(options, dropManagedFields)...)
+}
+
+// claimInformer keeps the handler that the provisioner library adds, which is the only way to
+// put a claim back into the library's queue.
+type claimInformer struct {
+	cache.SharedIndexInformer
+	library cache.ResourceEventHandler
+}
+
+func newClaimInformer(factory informers.SharedInformerFactory, isWaiting func(*corev1.PersistentVolumeClaim) bool) (*claimInformer, error) {
+	informer := factory.Core().V1().PersistentVolumeClaims().Informer()
+	return &claimInformer{SharedIndexInformer: informer}, informer.AddIndexers(cache.Indexers{
+		indexWaiting: func(obj any) ([]string, error) {
+			if claim, ok := obj.(*corev1.PersistentVolumeClaim); ok && isWaiting(claim) {
+				return []string{indexWaiting}, nil
+			}
+			return nil, nil
+		},
+	})
+}
+
+func (i *claimInformer) AddEventHandlerWithResyncPeriod(handler cache.ResourceEventHandler, resync time.Duration) (cache.ResourceEventHandlerRegistration, error) {
+	i.library = handler
+	return i.SharedIndexInformer.AddEventHandlerWithResyncPeriod(handler, resync)
+}
+
+func (i *claimInformer) retryWaiting() {
+	waiting, _ := i.GetIndexer().ByIndex(indexWaiting, indexWaiting) // fails only for an unknown index
+	for _, claim := range waiting {
+		i.library.OnUpdate(claim, claim)
+	}
+}
+
+// pvInformer shows the provisioner library only our own PVs. It would otherwise change the
+// finalizers of every PV that has our provisioner name.
+type pvInformer struct {
+	cache.SharedIndexInformer
+	corelisters.PersistentVolumeLister
+	owns func(*corev1.PersistentVolume) bool
+}
+
+func newPVInformer(factory informers.SharedInformerFactory, owns func(*corev1.PersistentVolume) bool) (*pvInformer, error) {
+	pvs := factory.Core().V1().PersistentVolumes()
+	return &pvInformer{pvs.Informer(), pvs.Lister(), owns}, pvs.Informer().AddIndexers(cache.Indexers{
+		indexPathElement: func(obj any) ([]string, error) {
+			if pv, ok := obj.(*corev1.PersistentVolume); ok {
+				return pathElements(pv), nil
+			}
+			return nil, nil
+		},
+	})
+}
+
+func (i *pvInformer) AddEventHandlerWithResyncPeriod(handler cache.ResourceEventHandler, resync time.Duration) (cache.ResourceEventHandlerRegistration, error) {
+	return i.SharedIndexInformer.AddEventHandlerWithResyncPeriod(cache.FilteringResourceEventHandler{
+		Handler: handler,
+		FilterFunc: func(obj any) bool {
+			pv, ok := obj.(*corev1.PersistentVolume)
+			return !ok || i.owns(pv) // what is not a PV is the tombstone of one
+		},
+	}, resync)
+}
+
+// users returns the names of the cached PVs that mount the volume, or a directory in it.
+func (i *pvInformer) users(volumeName string) []string {
+	names, _ := i.GetIndexer().IndexKeys(indexPathElement, volumeName) // fails only for an unknown index
+	return names
+}
+
+// pathElements splits the path that a PV mounts over NFS. A volume's name is unique in a cluster,
+// so a PV with that name in its path uses the volume, however it spells the server and the rest.
+func pathElements(pv *corev1.PersistentVolume) []string {
+	var path string
+	if nfs := pv.Spec.NFS; nfs != nil {
+		path = nfs.Path
+	} else if csi := pv.Spec.CSI; csi != nil && csi.Driver == csiDriverNFS {
+		for key, value := range csi.VolumeAttributes {
+			if slices.Contains([]string{"share", "subdir"}, strings.ToLower(key)) {
+				path += "/" + value
+			}
+		}
+	}
+	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+}

@@ -1,0 +1,108 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"k8s.io/klog/v2"
+)
+
+const (
+	minRestartDelay = 100 * time.Millisecond
+	maxRestartDelay = 10 * time.Second
+	// steadyRun is how long Ganesha must have run for its next restart to be a quick one.
+	steadyRun = 30 * time.Second
+)
+
+// Run serves exports, and those added later, until ctx ends. All existing exports must be given
+// here: one added a moment after the start has already answered "stale" to waiting clients.
+//
+// A failure of the first start is returned, since it is a fault of the set-up. After that,
+// Ganesha is started again whenever it or its bus exits.
+func (s *Server) Run(ctx context.Context, exports []Export) error {
+	s.exports = make(map[uint16]Export, len(exports))
+	for _, export := range exports {
+		if err := export.validate(); err != nil {
+			klog.ErrorS(err, "Cannot serve a volume", "dir", export.Dir)
+			continue
+		}
+		s.exports[export.ID] = export
+	}
+
+	if err := resetRunDir(s.opts.RunDir); err != nil {
+		return err
+	}
+	defer os.RemoveAll(s.opts.RunDir)
+
+	pin, err := pinHandles(s.opts.StateDir, s.opts.RunDir, s.settings.FileHandles.UUID)
+	if err != nil {
+		return err
+	}
+	launcher := newLauncher(pin.hideDevice)
+	defer launcher.close()
+
+	return s.supervise(ctx, launcher, pin)
+}
+
+func (s *Server) supervise(ctx context.Context, launcher *launcher, pin *handlePin) error {
+	delay := minRestartDelay
+	for first := true; ; first = false {
+		running, err := s.start(ctx, launcher, pin)
+		if err == nil {
+			began := time.Now()
+			err = s.serve(ctx, running)
+			if time.Since(began) > steadyRun {
+				delay = minRestartDelay
+			}
+		} else if first && ctx.Err() == nil {
+			return fmt.Errorf("cannot start NFS-Ganesha: %w", err)
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+
+		klog.ErrorS(err, "NFS is down; restarting it", "delay", delay)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(delay):
+		}
+		delay = min(2*delay, maxRestartDelay)
+		s.restarts.Add(1)
+	}
+}
+
+// serve applies changes until a child exits or ctx ends, and leaves no child running.
+func (s *Server) serve(ctx context.Context, running *instance) error {
+	defer running.stop()
+	s.up.Store(true)
+	defer s.up.Store(false)
+	klog.InfoS("Serving NFS", "ganesha", s.version, "exports", len(s.exports))
+
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-running.exited:
+			return err
+		case c := <-s.changes:
+			c.done <- s.apply(ctx, running.exportBus, c)
+		}
+	}
+}
+
+func resetRunDir(dir string) error {
+	if err := CheckPath(dir); err != nil {
+		return err
+	}
+	err := os.RemoveAll(dir)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot make the run directory: %w; mount a writable file system there, or set -run-dir", err)
+	}
+	return nil
+}
