@@ -1,0 +1,56 @@
+package rig
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// diskBytes is a little over the least that mkfs.xfs accepts. The image is sparse.
+const diskBytes = 320 << 20
+
+// Disk is a real file system on a loop device.
+type Disk struct {
+	// Dir is where it is mounted.
+	Dir string
+
+	t           T
+	kind, image string
+}
+
+// NewDisk makes a disk of a kind that mkfs knows, such as ext4 or xfs.
+func NewDisk(t T, kind string) *Disk {
+	t.Helper()
+	d := &Disk{t: t, kind: kind, image: filepath.Join(TempDir(t), "disk.img")}
+	Check(t, os.WriteFile(d.image, nil, 0o600))
+	Check(t, os.Truncate(d.image, diskBytes))
+	Run(t, "mkfs."+kind, "-q", d.image)
+	d.mount("loop")
+	return d
+}
+
+// Reattach returns a byte-for-byte copy of the idle disk on another device, which is how a cloud
+// disk comes back on another node. The first device stays taken, so the number must differ.
+func (d *Disk) Reattach() *Disk {
+	d.t.Helper()
+	moved := &Disk{t: d.t, kind: d.kind, image: d.image + ".moved"}
+	Run(d.t, "fsfreeze", "--freeze", d.Dir)
+	_, err := Try("cp", "--sparse=always", d.image, moved.image)
+	Run(d.t, "fsfreeze", "--unfreeze", d.Dir)
+	Check(d.t, err)
+	if d.kind == "xfs" {
+		moved.mount("loop,nouuid") // else XFS refuses a second mount of one UUID
+	} else {
+		moved.mount("loop")
+	}
+	return moved
+}
+
+func (d *Disk) mount(options string) {
+	d.t.Helper()
+	d.Dir = TempDir(d.t)
+	Run(d.t, "mount", "-o", options, d.image, d.Dir)
+	d.t.Cleanup(func() {
+		Run(d.t, "umount", "--lazy", d.Dir)
+		Check(d.t, os.Remove(d.image))
+	})
+}

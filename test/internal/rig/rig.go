@@ -1,0 +1,83 @@
+// Package rig runs the real parts on one machine: etcd, kube-apiserver, kube-controller-manager,
+// Helm, the server with NFS-Ganesha, and an NFS client.
+//
+// All of it lives in a sandbox with mounts, processes and a network of its own, so nothing can
+// reach another host and nothing is left behind. The rig stands in only for the kubelet and
+// kube-proxy, and takes what it does for them from the objects that the chart creates.
+package rig
+
+import (
+	"bytes"
+	"context"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+const (
+	waitTimeout  = 90 * time.Second
+	pollInterval = 25 * time.Millisecond
+)
+
+// T is the part of testing.T that the rig needs.
+type T interface {
+	Helper()
+	Context() context.Context
+	Fatalf(format string, args ...any)
+	Logf(format string, args ...any)
+	Failed() bool
+	Cleanup(func())
+}
+
+// Check fails t if err is not nil.
+func Check(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// Eventually waits until condition returns nil, and fails t with its last error if it never does.
+func Eventually(t T, what string, condition func() error) {
+	t.Helper()
+	if err := poll(condition); err != nil {
+		t.Fatalf("timed out waiting for %s: %v", what, err)
+	}
+}
+
+func poll(condition func() error) error {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(pollInterval) {
+		if err := condition(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// CommandError is a program's failure, with what it printed.
+type CommandError struct {
+	Command, Output string
+	Err             error
+}
+
+func (e *CommandError) Error() string { return e.Command + ": " + e.Err.Error() + "\n" + e.Output }
+
+// Try runs a program, and returns its standard output.
+func Try(argv ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	if err := cmd.Run(); err != nil {
+		return stdout.String(), &CommandError{strings.Join(argv, " "), stdout.String() + stderr.String(), err}
+	}
+	return stdout.String(), nil
+}
+
+// Run is Try for a program that must succeed.
+func Run(t T, argv ...string) string {
+	t.Helper()
+	output, err := Try(argv...)
+	Check(t, err)
+	return output
+}
