@@ -18,11 +18,14 @@ const (
 // ganeshaLine matches "<time, thread and function> :COMPONENT :LEVEL :message".
 var ganeshaLine = regexp.MustCompile(`:([A-Z0-9_ ]+) :(FATAL|MAJ|CRIT|WARN|EVENT|NULL) :(.*)`)
 
+var backtraceLine = regexp.MustCompile(`^(BACKTRACE|#\d+ )`)
+
 type severity int
 
 const (
 	severityRoutine severity = iota
 	severityInfo
+	severityWarning
 	severityError
 )
 
@@ -52,8 +55,12 @@ func (l *childLog) log(line string) {
 		klog.V(routineVerbose).InfoS(l.program, "said", message)
 	case severityInfo:
 		klog.InfoS(l.program, "said", message)
+	case severityWarning:
+		klog.Warningf("%q said=%q", l.program, message)
 	case severityError:
 		klog.ErrorS(nil, l.program, "said", message)
+	}
+	if level >= severityWarning && !backtraceLine.MatchString(message) {
 		l.errors = append(l.errors[max(0, len(l.errors)+1-errorsKept):], message)
 	}
 }
@@ -80,7 +87,9 @@ func classify(line string) (string, severity) {
 		return message, severityRoutine
 	case level == "FATAL" || level == "MAJ" || level == "CRIT":
 		return message, severityError
-	case level == "" || level == "WARN" || component == "RECOVERY" || component == "STATE" || component == "CLIENT ID":
+	case level == "WARN":
+		return message, severityWarning
+	case level == "" || component == "RECOVERY" || component == "STATE" || component == "CLIENT ID":
 		return message, severityInfo
 	}
 	return message, severityRoutine

@@ -33,7 +33,6 @@ NFS_KRB5 { Active_krb5 = false; }
 DIRECTORY_SERVICES { DomainName = "localdomain"; }
 EXPORT_DEFAULTS {
 	Access_Type = None;
-	Protocols = 4;
 	Transports = TCP;
 	SecType = sys;
 	Manage_Gids = false;
@@ -56,6 +55,7 @@ EXPORT_DEFAULTS {
 	Filesystem_Id = %s;
 	Path = "%s";
 	Pseudo = "%s";
+	Protocols = 4;
 	Squash = %s;
 	FSAL { Name = %s; }
 %s}

@@ -72,24 +72,27 @@ func (n *Node) Try(argv ...string) (string, error) {
 	}, argv...)...)...)
 }
 
-func (n *Node) url(pv *corev1.PersistentVolume, name string) string {
+// libnfs runs one of libnfs's tools, with the URL of a file of the PV as its last argument.
+func (n *Node) libnfs(pv *corev1.PersistentVolume, name string, argv ...string) (string, error) {
 	n.SyncRoutes()
-	// libnfs takes an IPv6 address without brackets.
-	return fmt.Sprintf("nfs://%s%s/%s?version=4&uid=%d&gid=%d", strings.Trim(pv.Spec.NFS.Server, "[]"), pv.Spec.NFS.Path, name, n.UID, n.GID)
+	node, server := *n, pv.Spec.NFS.Server
+	// Its URLs cannot hold an IPv6 address, so that gets a name.
+	if strings.HasPrefix(server, "[") {
+		node.HostsFile, server = WriteTemp(n.release.t, strings.Trim(server, "[]")+" literal\n"), "literal"
+	}
+	return node.Try(append(argv, fmt.Sprintf("nfs://%s%s/%s?version=4&uid=%d&gid=%d", server, pv.Spec.NFS.Path, name, n.UID, n.GID))...)
 }
 
 // Write creates a file over NFS, at the server and the path that the PV gives.
 func (n *Node) Write(pv *corev1.PersistentVolume, name, content string) error {
-	_, err := n.Try("nfs-cp", WriteTemp(n.release.t, content), n.url(pv, name))
+	_, err := n.libnfs(pv, name, "nfs-cp", WriteTemp(n.release.t, content))
 	return err
 }
 
 // Read returns a file's content over NFS.
 func (n *Node) Read(pv *corev1.PersistentVolume, name string) (string, error) {
-	return n.Try("nfs-cat", n.url(pv, name))
+	return n.libnfs(pv, name, "nfs-cat")
 }
 
-// List returns the lines of a long listing over NFS.
-func (n *Node) List(pv *corev1.PersistentVolume) (string, error) {
-	return n.Try("nfs-ls", n.url(pv, ""))
-}
+// List returns a long listing over NFS.
+func (n *Node) List(pv *corev1.PersistentVolume) (string, error) { return n.libnfs(pv, "", "nfs-ls") }
