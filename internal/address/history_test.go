@@ -26,8 +26,10 @@ func TestHistoryKeepsWhenEachIPWasReplaced(t *testing.T) {
 func TestHistoryWritesAgainAfterAFailure(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "late")
 	h, ips := OpenHistory(dir), []netip.Addr{netip.MustParseAddr("10.0.0.1")}
-	if h.Record(ips, time.Now()) == nil || h.Record(ips, time.Now()) == nil {
-		t.Fatal("an IP that is not on the disk counts as recorded")
+	for range 2 {
+		if h.Record(ips, time.Now()) == nil {
+			t.Fatal("an IP that is not on the disk counts as recorded")
+		}
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)

@@ -7,13 +7,13 @@ import (
 
 func TestParseHostGivesTheFormThatAPVNeeds(t *testing.T) {
 	for text, want := range map[string]string{
-		"10.0.0.5":             "10.0.0.5",
-		"FD00::0:5":            "[fd00::5]",
-		"[fd00::5]":            "[fd00::5]",
-		"::ffff:10.0.0.5":      "10.0.0.5",
-		" NFS.Example.com\r\n": "nfs.example.com",
-		"nfs.example.com.":     "nfs.example.com.",
-		"nfs.123":              "nfs.123",
+		"10.0.0.5":            "10.0.0.5",
+		"FD00::0:5":           "[fd00::5]",
+		"[fd00::5]":           "[fd00::5]",
+		"::ffff:10.0.0.5":     "10.0.0.5",
+		"NFS.Example.com\r\n": "nfs.example.com",
+		"nfs.example.com.":    "nfs.example.com.",
+		"nfs.123":             "nfs.123",
 	} {
 		if host, err := ParseHost(text); err != nil || host.String() != want {
 			t.Errorf("ParseHost(%q) = %s, %v; want %s", text, host, err, want)

@@ -50,7 +50,7 @@ func newAddressHolder(opts AddressOptions, front *frontend, pvs *pvInformer, eve
 }
 
 func (h *addressHolder) run(ctx context.Context) {
-	if !h.front.wantsService() || !cache.WaitForCacheSync(ctx.Done(), h.front.informer.HasSynced, h.pvs.HasSynced) {
+	if !h.front.wantsService() || !h.front.awaitKnown(ctx) || !cache.WaitForCacheSync(ctx.Done(), h.pvs.HasSynced) {
 		return
 	}
 	for {

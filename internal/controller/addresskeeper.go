@@ -51,14 +51,14 @@ type addressKeeper struct {
 	changed, retryClaims, recorded signal
 
 	verdict atomic.Pointer[verdict]
-	// Closed when the first check begins, when it has ended, and when one has passed.
-	began, checked, passed chan struct{}
+	// Closed when the first check has ended, and when one has passed.
+	checked, passed chan struct{}
 }
 
 func newAddressKeeper(opts AddressOptions, front *frontend, events record.EventRecorder, retryClaims, recorded signal) *addressKeeper {
 	return &addressKeeper{
 		opts: opts, front: front, events: events, changed: newSignal(), retryClaims: retryClaims, recorded: recorded,
-		began: make(chan struct{}), checked: make(chan struct{}), passed: make(chan struct{}),
+		checked: make(chan struct{}), passed: make(chan struct{}),
 	}
 }
 
@@ -72,9 +72,7 @@ func (k *addressKeeper) current() (address.Host, error) {
 }
 
 func (k *addressKeeper) await(ctx context.Context) error {
-	select {
-	case <-k.began:
-	case <-ctx.Done():
+	if !k.front.awaitKnown(ctx) {
 		return ctx.Err()
 	}
 	select {
@@ -84,15 +82,18 @@ func (k *addressKeeper) await(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	<-k.checked
-	return k.verdict.Load().err
+	select {
+	case <-k.checked:
+		return k.verdict.Load().err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (k *addressKeeper) run(ctx context.Context) {
-	if !k.front.watch(ctx) {
+	if !k.front.awaitKnown(ctx) {
 		return
 	}
-	close(k.began)
 	markChecked := sync.OnceFunc(func() { close(k.checked) })
 	markPassed := sync.OnceFunc(func() { close(k.passed) })
 	// The first check ends with the start's timeout, so that there is an answer to report by then.
@@ -112,11 +113,12 @@ func (k *addressKeeper) run(ctx context.Context) {
 		if !k.changed.wait(ctx, pause) {
 			return
 		}
+		k.front.refreshPod(ctx)
 	}
 }
 
 func (k *addressKeeper) check(ctx context.Context, timeout time.Duration) *verdict {
-	choice, pod, service := k.opts.Choice, k.front.refreshPod(ctx), k.front.service()
+	choice, pod, service := k.opts.Choice, k.front.pod.Load(), k.front.service()
 	v := &verdict{host: choice.Host, serviceUID: serviceUID(service)}
 	if ips := clusterIPs(service); v.host.IsZero() && len(ips) > 0 {
 		v.host.IP = ips[0]

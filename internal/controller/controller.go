@@ -66,6 +66,7 @@ type Controller struct {
 	pvs       *pvInformer
 	classes   storagelisters.StorageClassLister
 
+	front   *frontend
 	address *addressKeeper
 	holder  *addressHolder
 	// retryClaims is raised when a reason for claims to wait may have gone.
@@ -94,9 +95,9 @@ func New(ctx context.Context, opts Options) (*Controller, error) {
 	classes := c.informers.Storage().V1().StorageClasses()
 	c.classes = classes.Lister()
 
-	front := newFrontend(opts.Client, opts.Address)
-	c.holder = newAddressHolder(opts.Address, front, c.pvs, c.events)
-	c.address = newAddressKeeper(opts.Address, front, c.events, c.retryClaims, c.holder.changed)
+	c.front = newFrontend(opts.Client, opts.Address)
+	c.holder = newAddressHolder(opts.Address, c.front, c.pvs, c.events)
+	c.address = newAddressKeeper(opts.Address, c.front, c.events, c.retryClaims, c.holder.changed)
 	for informer, raised := range map[cache.SharedInformer]signal{
 		classes.Informer():        c.retryClaims,
 		c.pvs.SharedIndexInformer: c.holder.changed,
@@ -105,7 +106,7 @@ func New(ctx context.Context, opts Options) (*Controller, error) {
 			return nil, err
 		}
 	}
-	if err := front.notify(c.address.changed, c.holder.changed); err != nil {
+	if err := c.front.notify(c.address.changed, c.holder.changed); err != nil {
 		return nil, fmt.Errorf("watch Services: %w", err)
 	}
 	return c, nil
@@ -132,6 +133,7 @@ func (c *Controller) Run(ctx context.Context) {
 
 	var wg sync.WaitGroup
 	wg.Go(func() { library.Run(ctx) })
+	wg.Go(func() { c.front.watch(ctx) })
 	wg.Go(func() { c.address.run(ctx) })
 	wg.Go(func() { c.holder.run(ctx) })
 	wg.Go(func() {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -34,10 +35,11 @@ type frontend struct {
 	informer cache.SharedIndexInformer
 	services corelisters.ServiceNamespaceLister
 	pod      atomic.Pointer[corev1.Pod]
+	known    chan struct{}
 }
 
 func newFrontend(client kubernetes.Interface, opts AddressOptions) *frontend {
-	f := &frontend{client: client, name: opts.Choice.Service, podNamespace: opts.PodNamespace, podName: opts.PodName}
+	f := &frontend{client: client, name: opts.Choice.Service, podNamespace: opts.PodNamespace, podName: opts.PodName, known: make(chan struct{})}
 	if f.wantsService() {
 		services := newInformerFactory(client, informers.WithNamespace(f.name.Namespace)).Core().V1().Services()
 		f.informer, f.services = services.Informer(), services.Lister().Services(f.name.Namespace)
@@ -65,14 +67,29 @@ func (f *frontend) notify(main, all signal) error {
 	return err
 }
 
-// watch follows the Services until ctx ends. It returns once they are known, and reports whether ctx lives.
-func (f *frontend) watch(ctx context.Context) bool {
-	if !f.wantsService() {
-		return true
+// watch follows the Services until ctx ends, and closes f.known once the API server has told of
+// both them and the pod. Judging the Service sooner could pass one that selects another pod.
+func (f *frontend) watch(ctx context.Context) {
+	if f.wantsService() {
+		go f.informer.RunWithContext(ctx)
+		klog.InfoS("Asking the API server for the Service", "service", f.name)
+		if !cache.WaitForCacheSync(ctx.Done(), f.informer.HasSynced) {
+			return
+		}
 	}
-	go f.informer.RunWithContext(ctx)
-	klog.InfoS("Asking the API server for the Service", "service", f.name)
-	return cache.WaitForCacheSync(ctx.Done(), f.informer.HasSynced)
+	if wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) { return f.refreshPod(ctx), nil }) == nil {
+		close(f.known)
+	}
+}
+
+// awaitKnown reports whether watch has succeeded before ctx ended.
+func (f *frontend) awaitKnown(ctx context.Context) bool {
+	select {
+	case <-f.known:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // service returns nil if there is none.
@@ -84,10 +101,11 @@ func (f *frontend) service() *corev1.Service {
 	return service
 }
 
-// refreshPod returns nil if there is no pod, and the last one seen while the API server is down.
-func (f *frontend) refreshPod(ctx context.Context) *corev1.Pod {
+// refreshPod reports whether it has an answer, which may be that there is no pod for us to see.
+// While the API server is down, f.pod stays the last one seen.
+func (f *frontend) refreshPod(ctx context.Context) bool {
 	if f.podName == "" || f.podNamespace == "" {
-		return nil
+		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, podLookupTimeout)
 	defer cancel()
@@ -99,8 +117,9 @@ func (f *frontend) refreshPod(ctx context.Context) *corev1.Pod {
 		f.pod.Store(nil)
 	default:
 		klog.ErrorS(err, "Cannot read this server's pod", "pod", klog.KRef(f.podNamespace, f.podName))
+		return apierrors.IsForbidden(err)
 	}
-	return f.pod.Load()
+	return true
 }
 
 // checkService returns nil if the Service carries NFS to the pod. It does not look at endpoints,

@@ -79,7 +79,7 @@ func (b *exportBus) update(ctx context.Context, export Export) error {
 	if err := os.WriteFile(file, []byte(volumeBlock(export)), 0o600); err != nil {
 		return err
 	}
-	defer os.Remove(file)
+	defer func() { _ = os.Remove(file) }() // else it goes with the run directory
 
 	var reply string
 	err := b.manager().CallWithContext(ctx, exportManagerIface+".UpdateExport", 0,

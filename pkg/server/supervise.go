@@ -34,7 +34,7 @@ func (s *Server) Run(ctx context.Context, exports []Export) error {
 	if err := resetRunDir(s.opts.RunDir); err != nil {
 		return err
 	}
-	defer os.RemoveAll(s.opts.RunDir)
+	defer func() { _ = os.RemoveAll(s.opts.RunDir) }() // else the next start empties it
 
 	pin, err := pinHandles(s.opts.StateDir, s.opts.RunDir, s.settings.FileHandles.UUID)
 	if err != nil {
@@ -43,34 +43,35 @@ func (s *Server) Run(ctx context.Context, exports []Export) error {
 	launcher := newLauncher(pin.hideDevice)
 	defer launcher.close()
 
-	return s.supervise(ctx, launcher, pin)
+	running, err := s.start(ctx, launcher, pin)
+	if err != nil {
+		return fmt.Errorf("cannot start NFS-Ganesha: %w", err)
+	}
+	s.supervise(ctx, running, func() (*instance, error) { return s.start(ctx, launcher, pin) })
+	return nil
 }
 
-func (s *Server) supervise(ctx context.Context, launcher *launcher, pin *handlePin) error {
-	delay := minRestartDelay
-	for first := true; ; first = false {
-		running, err := s.start(ctx, launcher, pin)
+// supervise serves with running, and then with each instance that restart gives, until ctx ends.
+func (s *Server) supervise(ctx context.Context, running *instance, restart func() (*instance, error)) {
+	var err error
+	for delay := minRestartDelay; ; delay = min(2*delay, maxRestartDelay) {
 		if err == nil {
 			began := time.Now()
-			err = s.serve(ctx, running)
-			if time.Since(began) > steadyRun {
+			if err = s.serve(ctx, running); time.Since(began) > steadyRun {
 				delay = minRestartDelay
 			}
-		} else if first && ctx.Err() == nil {
-			return fmt.Errorf("cannot start NFS-Ganesha: %w", err)
 		}
 		if ctx.Err() != nil {
-			return nil
+			return
 		}
-
 		klog.ErrorS(err, "NFS is down; restarting it", "delay", delay)
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-time.After(delay):
 		}
-		delay = min(2*delay, maxRestartDelay)
 		s.restarts.Add(1)
+		running, err = restart()
 	}
 }
 

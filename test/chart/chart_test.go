@@ -153,7 +153,7 @@ func TestHarmfulValuesAreRefusedWithTheReason(t *testing.T) {
 		"storageClass: {parameters: {mode: 0750}}":             "must be quoted",
 		"fullnameOverride: " + strings.Repeat("a", 53):         "52 characters",
 		"address: {mode: dns}":                                 "/address/mode",
-		"persistance: {size: 1Ti}":                             "persistance",
+		"persist: {size: 1Ti}":                                 "persist",
 	} {
 		if output, err := tryRender(t, values); err == nil || !strings.Contains(output, want) {
 			t.Errorf("%s gives %.300s", values, output)

@@ -3,6 +3,7 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,6 +55,25 @@ func TestVolumesAreServedAgainAfterAChildIsKilled(t *testing.T) {
 		assertContains(t, server.Log(), child+" ended (signal: killed)")
 	}
 	assertContains(t, server.Log(), `"ganesha.nfsd" said="NFS Server Now IN GRACE`)
+}
+
+func TestRestartsBackOffAndGoOn(t *testing.T) {
+	r := install(t)
+	// A Ganesha that fails for as long as a file exists.
+	shims := rig.TempDir(t)
+	rig.Check(t, os.WriteFile(shims+"/ganesha.nfsd", []byte("#!/bin/sh\n[ ! -e /shims/broken ] && exec /usr/bin/ganesha.nfsd \"$@\"\n"), 0o755))
+	server := r.Serve(func(c *rig.Container) {
+		c.Mounts["/shims"], c.Env["PATH"] = rig.Mount{Source: shims}, "/shims:"+c.Env["PATH"]
+	})
+	rig.Check(t, os.WriteFile(shims+"/broken", nil, 0o600))
+	server.Signal("ganesha.nfsd", syscall.SIGKILL)
+	for _, delay := range []string{"100ms", "200ms", "400ms", "800ms"} {
+		server.AwaitLog(`delay="` + delay + `"`)
+	}
+	r.Claim("data")
+
+	rig.Check(t, os.Remove(shims+"/broken"))
+	assertServed(t, r.Node, seed(t, r.Node, r.AwaitBound("data")))
 }
 
 func TestReadyMeansThatNFSAnswers(t *testing.T) {

@@ -69,7 +69,7 @@ func enterSandbox() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(binDir)
+	defer func() { _ = os.RemoveAll(binDir) }() // nothing depends on it
 
 	code := 0
 	argv, err := sandboxCommand(ctx, binDir)
