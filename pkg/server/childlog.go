@@ -18,7 +18,8 @@ const (
 // ganeshaLine matches "<time, thread and function> :COMPONENT :LEVEL :message".
 var ganeshaLine = regexp.MustCompile(`:([A-Z0-9_ ]+) :(FATAL|MAJ|CRIT|WARN|EVENT|NULL) :(.*)`)
 
-var backtraceLine = regexp.MustCompile(`^(BACKTRACE|#\d+ )`)
+// backtraceLine matches what follows a fatal error, and would push it out of the last few lines.
+var backtraceLine = regexp.MustCompile(`^BACKTRACE|0x[0-9a-f]+\]$`)
 
 type severity int
 

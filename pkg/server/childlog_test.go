@@ -16,7 +16,8 @@ func TestExitIsExplainedByTheLastRealErrors(t *testing.T) {
 		":MAIN :EVENT :routine",
 		":DISP :FATAL :Cannot continue",
 		":LOG :MAJ :BACKTRACE:",
-		":LOG :MAJ : #0 <unknown symbol>",
+		":LOG :MAJ : #0 <unknown symbol> [ip=0x7f52] [sp=0x7fff]",
+		":LOG :MAJ :ganesha.nfsd(+0x3421) [0x558b]",
 	}, "\n"+linePrefix)
 	log := &childLog{}
 	for i := range len(output) {

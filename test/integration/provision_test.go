@@ -36,7 +36,8 @@ func TestBytesWrittenOverNFSComeBack(t *testing.T) {
 	assertContains(t, readFile(t, r.Disk+"/.nfs-provisioner/disk.json"), strconv.Quote(pv.Annotations["nfs-provisioner.io/disk-id"]))
 	awaitMetric(t, server, "nfs_provisioner_volumes 1")
 	for line := range strings.Lines(server.Log()) {
-		if line[0] == 'E' || line[0] == 'W' {
+		// The rig can be given an older Ganesha, of which the server rightly warns.
+		if line[0] == 'E' || line[0] == 'W' && !strings.Contains(line, "use 11 or newer") {
 			t.Errorf("a healthy server complains: %s", line)
 		}
 	}

@@ -63,7 +63,7 @@ func TestRestartsBackOffAndGoOn(t *testing.T) {
 	shims := rig.TempDir(t)
 	rig.Check(t, os.WriteFile(shims+"/ganesha.nfsd", []byte("#!/bin/sh\n[ ! -e /shims/broken ] && exec /usr/bin/ganesha.nfsd \"$@\"\n"), 0o755))
 	server := r.Serve(func(c *rig.Container) {
-		c.Mounts["/shims"], c.Env["PATH"] = rig.Mount{Source: shims}, "/shims:"+c.Env["PATH"]
+		c.Mounts["/shims"], c.Env["PATH"] = rig.Mount{Source: shims}, "/shims:/usr/local/bin:/usr/bin"
 	})
 	rig.Check(t, os.WriteFile(shims+"/broken", nil, 0o600))
 	server.Signal("ganesha.nfsd", syscall.SIGKILL)
