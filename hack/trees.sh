@@ -4,6 +4,7 @@
 #   node   etcd, an NFS client, and the tools that the tests set up disks and networks with
 # It needs root. GANESHA_SUITE and DEBIAN_SNAPSHOT mean what they do for the image.
 set -euo pipefail
+PATH=$PATH:/usr/sbin:/sbin
 
 cache=${1:?usage: trees.sh CACHE BWRAP} bwrap=${2:?usage: trees.sh CACHE BWRAP}
 installer=$(dirname "$0")/../deploy/image/install-ganesha.sh
