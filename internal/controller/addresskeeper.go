@@ -47,7 +47,7 @@ type addressKeeper struct {
 	front  *frontend
 	events record.EventRecorder
 
-	// changed starts a check. retryClaims follows a new verdict, and recorded each look at the Service's IPs.
+	// changed starts a check. retryClaims follows a new or a passing verdict, and recorded each look at the Service's IPs.
 	changed, retryClaims, recorded signal
 
 	verdict atomic.Pointer[verdict]
@@ -102,6 +102,8 @@ func (k *addressKeeper) run(ctx context.Context) {
 		if previous := k.verdict.Swap(v); !v.equals(previous) && ctx.Err() == nil {
 			v.log()
 			k.retryClaims.raise()
+		} else if v.err == nil {
+			k.retryClaims.raise() // a Service that came and went between two checks may have held a claim
 		}
 		k.report(v)
 		markChecked()

@@ -17,9 +17,9 @@ func main() {
 		step("Starting etcd, kube-apiserver and kube-controller-manager in a sandbox")
 	}
 	code := rig.Main(func(cluster *rig.Cluster) int {
-		s := &session{}
-		demonstrate(s, cluster)
-		s.cleanUp()
+		r := &runner{}
+		demonstrate(r, cluster)
+		r.cleanUp()
 		return 0
 	})
 	if !rig.Inside() {
@@ -28,9 +28,9 @@ func main() {
 	os.Exit(code)
 }
 
-func demonstrate(s *session, cluster *rig.Cluster) {
+func demonstrate(r *runner, cluster *rig.Cluster) {
 	step("Installing the chart")
-	release := cluster.Install(s)
+	release := cluster.Install(r)
 	show(release.Kubectl("get", "statefulset/"+release.Name, "storageclass/"+release.Class, "--output=name"))
 	show("service/" + release.Name + " at " + release.Service().Spec.ClusterIP)
 
@@ -50,17 +50,17 @@ func demonstrate(s *session, cluster *rig.Cluster) {
 	writer, reader := release.Node.As(1000, 1000), release.NewNode()
 	written := "Hello, at " + time.Now().Format(time.TimeOnly)
 	step("Writing hello.txt over NFS, from client " + writer.IPv4.String() + " as user 1000")
-	rig.Check(s, writer.Write(pv, "hello.txt", written))
+	rig.Check(r, writer.Write(pv, "hello.txt", written))
 	show(written)
 
 	step("Reading it with a second client, " + reader.IPv4.String())
 	listing, err := reader.List(pv)
-	rig.Check(s, err)
+	rig.Check(r, err)
 	read, err := reader.Read(pv, "hello.txt")
-	rig.Check(s, err)
+	rig.Check(r, err)
 	show(listing + read)
 	if read != written {
-		s.Fatalf("that is not what was written")
+		r.Fatalf("that is not what was written")
 	}
 
 	step("Deleting the claim, and stopping the server")
@@ -78,28 +78,28 @@ func show(text string) {
 	}
 }
 
-// session is the demo's rig.T.
-type session struct {
+// runner is the demo's rig.T.
+type runner struct {
 	failed   bool
 	cleanups []func()
 }
 
-func (s *session) Helper()                         {}
-func (s *session) Context() context.Context        { return context.Background() }
-func (s *session) Failed() bool                    { return s.failed }
-func (s *session) Cleanup(cleanup func())          { s.cleanups = append(s.cleanups, cleanup) }
-func (s *session) Logf(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+func (r *runner) Helper()                         {}
+func (r *runner) Context() context.Context        { return context.Background() }
+func (r *runner) Failed() bool                    { return r.failed }
+func (r *runner) Cleanup(cleanup func())          { r.cleanups = append(r.cleanups, cleanup) }
+func (r *runner) Logf(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 
-func (s *session) Fatalf(format string, args ...any) {
-	s.Logf("The demo failed: "+format, args...)
-	s.failed = true
-	s.cleanUp()
+func (r *runner) Fatalf(format string, args ...any) {
+	r.Logf("The demo failed: "+format, args...)
+	r.failed = true
+	r.cleanUp()
 	os.Exit(1)
 }
 
-func (s *session) cleanUp() {
-	cleanups := s.cleanups
-	s.cleanups = nil
+func (r *runner) cleanUp() {
+	cleanups := r.cleanups
+	r.cleanups = nil
 	for _, cleanup := range slices.Backward(cleanups) {
 		cleanup()
 	}
