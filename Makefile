@@ -1,5 +1,7 @@
 .DEFAULT_GOAL := help
 export CGO_ENABLED := 0
+# A cache that checkouts share replays findings under another checkout's paths.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 MANIFESTS := deploy/kubernetes/server.yaml
 FUZZTIME ?= 10s
