@@ -9,6 +9,11 @@ import (
 const bridge = "br0"
 
 func setUpBridge() error {
+	// With the kernel's limit on ICMP errors, a closed port would at times look like a silent one.
+	// The setting is this network namespace's own. bwrap's /proc/sys is read-only, hence the mount.
+	if _, err := Try("unshare", "--mount-proc", "sh", "-c", "echo 0 >/proc/sys/net/ipv4/icmp_ratemask"); err != nil {
+		return err
+	}
 	return runIP(nil,
 		"link add "+bridge+" address 02:00:00:00:00:01 type bridge mcast_snooping 0",
 		"addr add "+apiHost+"/16 dev "+bridge,
