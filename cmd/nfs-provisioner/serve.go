@@ -38,7 +38,8 @@ func runServe(ctx context.Context, args []string, out io.Writer) error {
 func serve(ctx context.Context, config *serveConfig) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err := server.Preflight(ctx, config.exportDir); err != nil {
+	ganesha, err := server.Preflight(ctx, config.exportDir)
+	if err != nil {
 		return err
 	}
 	client, err := config.api.newClient()
@@ -49,7 +50,7 @@ func serve(ctx context.Context, config *serveConfig) error {
 	if err := startHTTP(ctx, config.httpAddress, probes, registry); err != nil {
 		return err
 	}
-	p, err := assemble(ctx, config, client)
+	p, err := assemble(ctx, config, client, ganesha)
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ type parts struct {
 }
 
 // assemble waits for the disk's lock, and plugs the parts together.
-func assemble(ctx context.Context, config *serveConfig, client kubernetes.Interface) (p parts, err error) {
+func assemble(ctx context.Context, config *serveConfig, client kubernetes.Interface, ganesha server.Version) (p parts, err error) {
 	disk, err := volume.OpenDisk(ctx, config.exportDir)
 	if err != nil {
 		return parts{}, err
@@ -87,7 +88,8 @@ func assemble(ctx context.Context, config *serveConfig, client kubernetes.Interf
 	if err != nil {
 		return parts{}, err
 	}
-	p.nfs, err = server.New(ctx, server.Options{
+	p.nfs, err = server.New(server.Options{
+		Ganesha:     ganesha,
 		StateDir:    filepath.Join(disk.StateDir(), "nfs"),
 		RunDir:      runDir,
 		DiskID:      disk.ID(),

@@ -67,11 +67,11 @@ func (s *Server) config() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, coreConfig, nfsprobe.Port)
 	skipIP := ""
-	if s.version.keepsLocksAcrossAddresses() {
+	if s.opts.Ganesha.keepsLocksAcrossAddresses() {
 		// A node's source address changes when the server moves on or off it.
 		skipIP = "\tRecoverySkipIp = true;\n"
 	}
-	if s.version.mayServeGRPC() {
+	if s.opts.Ganesha.mayServeGRPC() {
 		text.WriteString("GRPC { Grpc_Enable = false; }\n")
 	}
 	grace := gracePeriod(s.opts.GracePeriod, len(s.exports))

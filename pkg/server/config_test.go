@@ -10,7 +10,7 @@ import (
 
 func TestConfigFollowsTheVersion(t *testing.T) {
 	for version, newSettings := range map[Version]bool{{9, 14}: false, {11, 0}: true, {15, 2}: true} {
-		config := (&Server{version: version}).config()
+		config := (&Server{opts: Options{Ganesha: version}}).config()
 		for _, setting := range []string{"RecoverySkipIp = true", "Grpc_Enable = false"} {
 			if strings.Contains(config, setting) != newSettings {
 				t.Errorf("for %s, %q is wrong in:\n%s", version, setting, config)

@@ -25,6 +25,8 @@ const (
 
 // Options configures a Server.
 type Options struct {
+	// Ganesha is the version that Preflight found.
+	Ganesha Version
 	// StateDir, on the data disk, keeps what must outlive the process.
 	StateDir string
 	// RunDir, off the data disk, gets configs and sockets. It is emptied first.
@@ -46,7 +48,6 @@ type Options struct {
 // Server supervises one NFS-Ganesha.
 type Server struct {
 	opts     Options
-	version  Version
 	settings settings
 
 	changes  chan change
@@ -58,9 +59,10 @@ type Server struct {
 	lastEpoch int64
 }
 
-// Preflight checks, without changing anything, that this process can serve exportDir.
-func Preflight(ctx context.Context, exportDir string) error {
-	_, versionErr := supportedVersion(ctx)
+// Preflight checks, without changing anything, that this process can serve exportDir, and
+// returns the version of Ganesha that it would run.
+func Preflight(ctx context.Context, exportDir string) (Version, error) {
+	version, versionErr := supportedVersion(ctx)
 	_, busErr := exec.LookPath(busProgram)
 	if busErr != nil {
 		busErr = fmt.Errorf("%s is not on PATH; use the project's image, or install D-Bus", busProgram)
@@ -74,23 +76,22 @@ func Preflight(ctx context.Context, exportDir string) error {
 	if tmpErr != nil {
 		tmpErr = fmt.Errorf("/tmp is not writable (%w), and NFS-Ganesha tests file locking there; mount an emptyDir on it", tmpErr)
 	}
-	return errors.Join(versionErr, busErr, accessErr, tmpErr)
+	return version, errors.Join(versionErr, busErr, accessErr, tmpErr)
 }
 
 // New prepares a Server. The caller must hold the disk's lock.
-func New(ctx context.Context, opts Options) (*Server, error) {
-	version, err := supportedVersion(ctx)
-	if err != nil {
+func New(opts Options) (*Server, error) {
+	if err := opts.Ganesha.checkSupported(); err != nil {
 		return nil, err
 	}
-	if !version.keepsLocksAcrossAddresses() {
-		klog.Warningf("With NFS-Ganesha %s, clients can lose their locks when the server moves to another node; use 11 or newer", version)
+	if !opts.Ganesha.keepsLocksAcrossAddresses() {
+		klog.Warningf("With NFS-Ganesha %s, clients can lose their locks when the server moves to another node; use 11 or newer", opts.Ganesha)
 	}
 	settings, err := ensureSettings(opts.StateDir, opts.DiskID)
 	if err != nil {
 		return nil, err
 	}
-	return &Server{opts: opts, version: version, settings: settings, changes: make(chan change)}, nil
+	return &Server{opts: opts, settings: settings, changes: make(chan change)}, nil
 }
 
 // Ready returns nil if NFS answers a request that reaches the data disk.

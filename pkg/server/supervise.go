@@ -80,7 +80,7 @@ func (s *Server) serve(ctx context.Context, running *instance) error {
 	defer running.stop()
 	s.up.Store(true)
 	defer s.up.Store(false)
-	klog.InfoS("Serving NFS", "ganesha", s.version, "exports", len(s.exports))
+	klog.InfoS("Serving NFS", "ganesha", s.opts.Ganesha, "exports", len(s.exports))
 
 	for {
 		select {
