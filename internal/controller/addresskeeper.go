@@ -99,11 +99,13 @@ func (k *addressKeeper) run(ctx context.Context) {
 	// The first check ends with the start's timeout, so that there is an answer to report by then.
 	for timeout := cmp.Or(k.opts.Timeout, checkTimeout); ; timeout = checkTimeout {
 		v := k.check(ctx, timeout)
-		if previous := k.verdict.Swap(v); !v.equals(previous) && ctx.Err() == nil {
+		changed := !v.equals(k.verdict.Swap(v)) && ctx.Err() == nil
+		if changed {
 			v.log()
+		}
+		// With the same verdict too: a Service that came and went between two checks may have held a claim.
+		if changed || v.err == nil {
 			k.retryClaims.raise()
-		} else if v.err == nil {
-			k.retryClaims.raise() // a Service that came and went between two checks may have held a claim
 		}
 		k.report(v)
 		markChecked()

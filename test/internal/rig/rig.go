@@ -9,6 +9,7 @@ package rig
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os/exec"
 	"strings"
 	"time"
@@ -53,15 +54,7 @@ func poll(condition func() error) error {
 	}
 }
 
-// CommandError is a program's failure, with what it printed.
-type CommandError struct {
-	Command, Output string
-	Err             error
-}
-
-func (e *CommandError) Error() string { return e.Command + ": " + e.Err.Error() + "\n" + e.Output }
-
-// Try runs a program, and returns its standard output.
+// Try runs a program, and returns its standard output. An error has all that it printed.
 func Try(argv ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
@@ -69,7 +62,7 @@ func Try(argv ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
 	if err := cmd.Run(); err != nil {
-		return stdout.String(), &CommandError{strings.Join(argv, " "), stdout.String() + stderr.String(), err}
+		return stdout.String(), fmt.Errorf("%s: %w\n%s%s", strings.Join(argv, " "), err, &stdout, &stderr)
 	}
 	return stdout.String(), nil
 }
