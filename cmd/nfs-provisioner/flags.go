@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/address"
+	"nfs-provisioner.io/nfs-provisioner/internal/units"
+	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
 
 // parseFlags returns the arguments that are not flags, wherever they stand.
@@ -88,4 +90,45 @@ func (s seconds) Set(text string) error {
 	}
 	*s.value = value
 	return nil
+}
+
+// duration is a flag that takes days too.
+type duration struct{ value *time.Duration }
+
+func (d duration) String() string {
+	if d.value == nil {
+		return ""
+	}
+	return units.FormatDuration(*d.value)
+}
+
+func (d duration) Set(text string) (err error) {
+	*d.value, err = units.ParseDuration(text)
+	return err
+}
+
+// minFree is a flag that takes a percentage or a size.
+type minFree struct{ value *volume.MinFree }
+
+func (m minFree) String() string {
+	switch {
+	case m.value == nil:
+		return ""
+	case m.value.Percent > 0:
+		return fmt.Sprint(m.value.Percent, "%")
+	}
+	return fmt.Sprint(m.value.Bytes)
+}
+
+func (m minFree) Set(text string) error {
+	if number, isShare := strings.CutSuffix(strings.TrimSpace(text), "%"); isShare {
+		if percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64); err == nil && percent >= 0 && percent < 100 {
+			*m.value = volume.MinFree{Percent: percent}
+			return nil
+		}
+	} else if size, err := units.ParseSize(text); err == nil {
+		*m.value = volume.MinFree{Bytes: size}
+		return nil
+	}
+	return errors.New("give a share of the disk below 100%, such as 5%, or a size, such as 10Gi")
 }

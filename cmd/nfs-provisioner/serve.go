@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/address"
@@ -50,18 +49,23 @@ func serve(ctx context.Context, config *serveConfig) error {
 	if err := startHTTP(ctx, config.httpAddress, probes, registry); err != nil {
 		return err
 	}
-	p, err := assemble(ctx, config, client, ganesha)
+	controllerOptions := controller.Options{Client: client, Provisioner: config.provisioner, Address: config.address}
+	disk, err := openDisk(ctx, config, controllerOptions)
+	if err != nil {
+		return err
+	}
+	p, err := assemble(config, disk, controllerOptions, ganesha)
 	if err != nil {
 		return err
 	}
 	registry.Observe(metrics.Sources{
-		GaneshaUp: p.nfs.Up, GaneshaRestarts: p.nfs.Restarts, AddressOK: p.controller.AddressOK, Volumes: p.volumes.Count,
+		GaneshaUp: p.nfs.Up, GaneshaRestarts: p.nfs.Restarts, AddressOK: p.controller.AddressOK,
+		Volumes: p.volumes.Count, VolumesWithoutPV: p.controller.VolumesWithoutPV, TrashedVolumes: p.volumes.CountTrashed,
 	})
 
 	// Taken before the controller can add to them.
 	exports, empty := toServerExports(p.volumes.Exports()), p.volumes.Count() == 0
 	go p.controller.Run(ctx)
-	go p.volumes.Purge(ctx)
 	// Volumes are served whatever the API server and DNS say. With none, failing is the plainer message.
 	if empty {
 		if err := p.controller.AwaitAddress(ctx); err != nil {
@@ -78,12 +82,26 @@ type parts struct {
 	controller *controller.Controller
 }
 
-// assemble waits for the disk's lock, and plugs the parts together.
-func assemble(ctx context.Context, config *serveConfig, client kubernetes.Interface, ganesha server.Version) (p parts, err error) {
-	disk, err := volume.OpenDisk(ctx, config.exportDir)
+// openDisk waits for the disk's lock. A blank disk that may stand in for the real one is left untouched.
+func openDisk(ctx context.Context, config *serveConfig, opts controller.Options) (*volume.Disk, error) {
+	id, blank, err := volume.Inspect(config.exportDir)
 	if err != nil {
-		return parts{}, err
+		return nil, err
 	}
+	if opts.DiskID = id; blank && !config.acceptBlankDisk {
+		if err := controller.CheckBlankDisk(ctx, opts); err != nil {
+			return nil, err
+		}
+	}
+	disk, err := volume.OpenDisk(ctx, config.exportDir)
+	if err == nil && config.acceptBlankDisk {
+		err = disk.Accept()
+	}
+	return disk, err
+}
+
+// assemble plugs the parts together.
+func assemble(config *serveConfig, disk *volume.Disk, opts controller.Options, ganesha server.Version) (p parts, err error) {
 	runDir, err := runDirFor(config.runDir, config.exportDir)
 	if err != nil {
 		return parts{}, err
@@ -98,6 +116,8 @@ func assemble(ctx context.Context, config *serveConfig, client kubernetes.Interf
 		GracePeriod: config.gracePeriod,
 		LeasePeriod: config.leasePeriod,
 		Env:         os.Environ(),
+		WithRoom:    disk.WithRoom,
+		OnFailure:   func(err error) { p.controller.ReportNFSFailure(err) },
 	})
 	if err != nil {
 		return parts{}, err
@@ -107,15 +127,15 @@ func assemble(ctx context.Context, config *serveConfig, client kubernetes.Interf
 		ReservedExportIDs: []uint16{server.ReservedExportID},
 		MaxVolumes:        config.maxExports,
 		Clients:           config.clients,
+		TrashRetention:    config.trashRetention,
+		MinFree:           config.minFree,
 	})
 	if err != nil {
 		return parts{}, err
 	}
-	addressOptions := config.address
-	addressOptions.History = address.OpenHistory(disk.StateDir())
-	p.controller, err = controller.New(ctx, controller.Options{
-		Client: client, Provisioner: config.provisioner, Volumes: p.volumes, DiskID: disk.ID(), Address: addressOptions,
-	})
+	opts.Volumes, opts.DiskID = p.volumes, disk.ID()
+	opts.Address.History = address.OpenHistory(disk.StateDir(), disk.WithRoom)
+	p.controller, err = controller.New(opts)
 	return p, err
 }
 

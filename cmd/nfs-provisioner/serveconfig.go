@@ -16,6 +16,7 @@ import (
 	"nfs-provisioner.io/nfs-provisioner/internal/allowlist"
 	"nfs-provisioner.io/nfs-provisioner/internal/controller"
 	"nfs-provisioner.io/nfs-provisioner/pkg/server"
+	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
 
 // maxRunDirBytes leaves room for a socket's name in the 108 bytes that its path may have.
@@ -23,15 +24,18 @@ const maxRunDirBytes = 56
 
 // serveConfig is the flags and the environment of the serve command.
 type serveConfig struct {
-	provisioner string
-	exportDir   string
-	runDir      string
-	httpAddress string
-	maxExports  int
-	gracePeriod time.Duration
-	leasePeriod time.Duration
-	api         apiConfig
-	address     controller.AddressOptions
+	provisioner     string
+	exportDir       string
+	runDir          string
+	httpAddress     string
+	maxExports      int
+	gracePeriod     time.Duration
+	leasePeriod     time.Duration
+	trashRetention  time.Duration
+	minFree         volume.MinFree
+	acceptBlankDisk bool
+	api             apiConfig
+	address         controller.AddressOptions
 
 	// As given; validate turns them into clients and address.Choice.
 	exportSubnet    string
@@ -50,6 +54,10 @@ func (c *serveConfig) flags() *flag.FlagSet {
 	c.gracePeriod, c.leasePeriod = 30*time.Second, 10*time.Second
 	flags.Var(seconds{&c.gracePeriod, 0, server.MaxGracePeriod}, "grace-period", "most `seconds` that clients get to reclaim locks after a restart")
 	flags.Var(seconds{&c.leasePeriod, time.Second, server.MaxLeasePeriod}, "lease-period", "the NFSv4 lease, in `seconds`")
+	c.trashRetention, c.minFree = 24*time.Hour, volume.MinFree{Percent: 5}
+	flags.Var(duration{&c.trashRetention}, "trash-retention", "the `time` for which a deleted volume can be restored; 0 purges at once")
+	flags.Var(minFree{&c.minFree}, "min-free", "the free `space`, in percent or as a size, under which the trash is purged and new claims wait")
+	flags.BoolVar(&c.acceptBlankDisk, "accept-blank-disk", false, "start on a blank disk although PVs name this server")
 
 	flags.StringVar(&c.addressSettings.Hostname, "server-hostname", "", "a `name or IP` for new PVs; wins over -address-mode")
 	flags.Var(newOneOf(&c.addressSettings.Mode, address.ModeServiceIP, address.ModeServiceDNS, address.ModeServiceFQDN),

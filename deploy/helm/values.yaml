@@ -26,6 +26,12 @@ gracePeriod: 30
 leasePeriod: 10
 extraArgs: {}
 
+# How long a deleted volume can be restored. Under minFree, the trash is purged sooner.
+trashRetention: 24h
+minFree: 5%
+# Only for a disk that replaces one whose data is gone for good. Set it back afterwards.
+acceptBlankDisk: false
+
 # The disk that holds every volume.
 persistence:
   # false keeps all data in an emptyDir, which is erased whenever the pod is replaced.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -33,7 +32,8 @@ type storedHistory struct {
 // History remembers, on the data disk, every IP that the Service has had. A kernel mount keeps
 // the IP that it resolved, so with a name too the old ones stay in use.
 type History struct {
-	file string
+	file     string
+	withRoom func(write func() error) error
 
 	mu      sync.Mutex
 	ips     []ServiceIP
@@ -41,11 +41,11 @@ type History struct {
 }
 
 // OpenHistory reads the history in stateDir. Serving does not depend on it, so a damaged one is
-// reported and begun again.
-func OpenHistory(stateDir string) *History {
-	h := &History{file: filepath.Join(stateDir, historyFile)}
+// reported and begun again. Writes go through withRoom, which makes room on a full disk.
+func OpenHistory(stateDir string, withRoom func(write func() error) error) *History {
+	h := &History{file: filepath.Join(stateDir, historyFile), withRoom: withRoom}
 	var stored storedHistory
-	data, err := os.ReadFile(h.file)
+	data, err := atomicfile.Read(h.file)
 	if err == nil {
 		err = json.Unmarshal(data, &stored)
 	}
@@ -77,7 +77,7 @@ func (h *History) Record(current []netip.Addr, at time.Time) error {
 		return nil
 	}
 	h.ips, h.unsaved = next, true
-	if err := atomicfile.WriteJSON(h.file, storedHistory{next}); err != nil {
+	if err := h.withRoom(func() error { return atomicfile.WriteJSON(atomicfile.OS{}, h.file, storedHistory{next}) }); err != nil {
 		return fmt.Errorf("cannot record the Service's IP on the disk: %w", err)
 	}
 	h.unsaved = false

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/address"
@@ -35,7 +34,7 @@ type addressHolder struct {
 	opts    AddressOptions
 	front   *frontend
 	pvs     *pvInformer
-	events  record.EventRecorder
+	events  *reporter
 	changed signal
 	warned  map[netip.Addr]warning
 }
@@ -45,7 +44,7 @@ type warning struct {
 	at    time.Time
 }
 
-func newAddressHolder(opts AddressOptions, front *frontend, pvs *pvInformer, events record.EventRecorder) *addressHolder {
+func newAddressHolder(opts AddressOptions, front *frontend, pvs *pvInformer, events *reporter) *addressHolder {
 	return &addressHolder{opts: opts, front: front, pvs: pvs, events: events, changed: newSignal(), warned: map[netip.Addr]warning{}}
 }
 
@@ -55,11 +54,7 @@ func (h *addressHolder) run(ctx context.Context) {
 	}
 	for {
 		h.sync(ctx)
-		select {
-		case <-time.After(holdPause):
-		case <-ctx.Done():
-		}
-		if !h.changed.wait(ctx, holdRetry) {
+		if !pause(ctx, holdPause) || !h.changed.wait(ctx, holdRetry) {
 			return
 		}
 	}
@@ -192,9 +187,9 @@ func (h *addressHolder) warn(ip netip.Addr, users []*corev1.PersistentVolume, ca
 		}
 		message := fmt.Sprintf("Service %s no longer has the IP %s, so %s: %v. %s.", h.front.name, ip, effect, cause, otherWay)
 		if pv.Status.Phase == corev1.VolumeBound && pv.Spec.ClaimRef != nil {
-			h.events.Event(pv.Spec.ClaimRef, corev1.EventTypeWarning, reasonOldAddressLost, message)
+			h.events.postWarning(claimSubject(claimOfPV(pv)), reasonOldAddressLost, message)
 		} else {
-			h.events.Event(pv, corev1.EventTypeWarning, reasonOldAddressLost, message)
+			h.events.postWarning(pvSubject(pv), reasonOldAddressLost, message)
 		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/address"
@@ -45,7 +44,7 @@ func (v *verdict) equals(other *verdict) bool {
 type addressKeeper struct {
 	opts   AddressOptions
 	front  *frontend
-	events record.EventRecorder
+	events *reporter
 
 	// changed starts a check. retryClaims follows a new or a passing verdict, and recorded each look at the Service's IPs.
 	changed, retryClaims, recorded signal
@@ -55,7 +54,7 @@ type addressKeeper struct {
 	checked, passed chan struct{}
 }
 
-func newAddressKeeper(opts AddressOptions, front *frontend, events record.EventRecorder, retryClaims, recorded signal) *addressKeeper {
+func newAddressKeeper(opts AddressOptions, front *frontend, events *reporter, retryClaims, recorded signal) *addressKeeper {
 	return &addressKeeper{
 		opts: opts, front: front, events: events, changed: newSignal(), retryClaims: retryClaims, recorded: recorded,
 		checked: make(chan struct{}), passed: make(chan struct{}),
@@ -109,12 +108,12 @@ func (k *addressKeeper) run(ctx context.Context) {
 		}
 		k.report(v)
 		markChecked()
-		pause := recheckFailing
+		delay := recheckFailing
 		if v.err == nil {
 			markPassed()
-			pause = recheckPassing
+			delay = recheckPassing
 		}
-		if !k.changed.wait(ctx, pause) {
+		if !k.changed.wait(ctx, delay) {
 			return
 		}
 		k.front.refreshPod(ctx)
@@ -191,15 +190,11 @@ func (v *verdict) log() {
 }
 
 func (k *addressKeeper) report(v *verdict) {
-	pod := k.front.pod.Load()
-	if pod == nil {
-		return
-	}
 	for _, warning := range v.warnings {
-		k.events.Event(pod, corev1.EventTypeWarning, reasonAddressWarning, warning)
+		k.events.postWarning(subject{}, reasonAddressWarning, warning)
 	}
 	if v.err != nil {
-		k.events.Event(pod, corev1.EventTypeWarning, reasonAddressFailed, v.err.Error())
+		k.events.postWarning(subject{}, reasonAddressFailed, v.err.Error())
 	}
 }
 

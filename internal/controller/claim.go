@@ -6,7 +6,15 @@ import (
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
+
+func volumeName(claim *corev1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
+
+func claimOf(claim *corev1.PersistentVolumeClaim) volume.Claim {
+	return volume.Claim{Namespace: claim.Namespace, Name: claim.Name, UID: string(claim.UID)}
+}
 
 // checkSupported refuses what the library would ignore: a clone, for one, would bind empty.
 func (c *Controller) checkSupported(claim *corev1.PersistentVolumeClaim) error {
@@ -29,7 +37,11 @@ func (c *Controller) checkSupported(claim *corev1.PersistentVolumeClaim) error {
 }
 
 func requestedBytes(claim *corev1.PersistentVolumeClaim) int64 {
-	request := claim.Spec.Resources.Requests.Storage().DeepCopy() // comparing can change a quantity's form
+	return storageBytes(claim.Spec.Resources.Requests)
+}
+
+func storageBytes(resources corev1.ResourceList) int64 {
+	request := resources.Storage().DeepCopy() // comparing can change a quantity's form
 	if request.CmpInt64(math.MaxInt64) >= 0 {
 		return math.MaxInt64
 	}

@@ -4,7 +4,6 @@ package controller
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -13,8 +12,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	storagelisters "k8s.io/client-go/listers/storage/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/keymutex"
 	provisioning "sigs.k8s.io/sig-storage-lib-external-provisioner/v13/controller"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/address"
@@ -22,9 +21,11 @@ import (
 )
 
 const (
-	workers       = 16
-	minRetryDelay = 100 * time.Millisecond
-	maxRetryDelay = 30 * time.Second
+	workers = 16
+	// retryPause bounds the work of looking at all waiting claims while volumes come and go.
+	retryPause = 100 * time.Millisecond
+	// publishingLocks is so many that two volumes seldom share one.
+	publishingLocks = 4096
 )
 
 // Options configures a Controller.
@@ -60,7 +61,7 @@ type Controller struct {
 	diskID      string
 	serverName  string
 
-	events    record.EventRecorder
+	events    *reporter
 	informers informers.SharedInformerFactory
 	claims    *claimInformer
 	pvs       *pvInformer
@@ -71,19 +72,30 @@ type Controller struct {
 	holder  *addressHolder
 	// retryClaims is raised when a reason for claims to wait may have gone.
 	retryClaims signal
+
+	// reviews has the names whose volume and PV may be out of step.
+	reviews    workqueue.TypedRateLimitingInterface[string]
+	sightings  sightings
+	orphans    *orphans
+	publishing keymutex.KeyMutex
+	// synced say when the caches are full and our handlers have seen all of them.
+	synced []cache.InformerSynced
 }
 
-// New makes a Controller, without calling the API server. Events are sent until ctx ends.
-func New(ctx context.Context, opts Options) (*Controller, error) {
+// New makes a Controller, without calling the API server.
+func New(opts Options) (*Controller, error) {
 	c := &Controller{
 		client:      opts.Client,
 		provisioner: opts.Provisioner,
 		volumes:     opts.Volumes,
 		diskID:      opts.DiskID,
 		serverName:  opts.Address.Choice.ServerName(),
-		events:      newRecorder(ctx, opts.Client, opts.Provisioner),
+		events:      newReporter(opts),
 		informers:   newInformerFactory(opts.Client),
 		retryClaims: newSignal(),
+		reviews:     workqueue.NewTypedRateLimitingQueue(retryLimiter[string]()),
+		orphans:     newOrphans(),
+		publishing:  keymutex.NewHashed(publishingLocks),
 	}
 	var err error
 	if c.claims, err = newClaimInformer(c.informers, c.isWaiting); err != nil {
@@ -92,29 +104,41 @@ func New(ctx context.Context, opts Options) (*Controller, error) {
 	if c.pvs, err = newPVInformer(c.informers, c.owns); err != nil {
 		return nil, err
 	}
-	classes := c.informers.Storage().V1().StorageClasses()
-	c.classes = classes.Lister()
+	c.classes = c.informers.Storage().V1().StorageClasses().Lister()
 
-	c.front = newFrontend(opts.Client, opts.Address)
+	c.front = newFrontend(opts.Client, opts.Address, c.events)
 	c.holder = newAddressHolder(opts.Address, c.front, c.pvs, c.events)
 	c.address = newAddressKeeper(opts.Address, c.front, c.events, c.retryClaims, c.holder.changed)
-	for informer, raised := range map[cache.SharedInformer]signal{
-		classes.Informer():        c.retryClaims,
-		c.pvs.SharedIndexInformer: c.holder.changed,
-	} {
-		if _, err := informer.AddEventHandler(raised.onAnyChange()); err != nil {
-			return nil, err
+	return c, c.addHandlers()
+}
+
+func (c *Controller) addHandlers() error {
+	watched := map[cache.SharedInformer][]cache.ResourceEventHandler{
+		c.informers.Storage().V1().StorageClasses().Informer(): {c.retryClaims.onAnyChange()},
+		c.pvs.SharedIndexInformer:                              {c.holder.changed.onAnyChange(), c.onPVChange()},
+		c.claims.SharedIndexInformer:                           {c.onClaimChange()},
+	}
+	if c.front.wantsService() {
+		watched[c.front.informer] = nil
+	}
+	for informer, handlers := range watched {
+		if err := informer.SetWatchErrorHandlerWithContext(c.onWatchError); err != nil {
+			return err
+		}
+		for _, handler := range handlers {
+			registration, err := informer.AddEventHandler(handler)
+			if err != nil {
+				return err
+			}
+			c.synced = append(c.synced, registration.HasSynced)
 		}
 	}
-	if err := c.front.notify(c.address.changed, c.holder.changed); err != nil {
-		return nil, fmt.Errorf("watch Services: %w", err)
-	}
-	return c, nil
+	return c.front.notify(c.address.changed, c.holder.changed)
 }
 
 // Run works until ctx ends. While the API server is down, it waits.
 func (c *Controller) Run(ctx context.Context) {
-	library := provisioning.NewProvisionController(ctx, c.client, c.provisioner, c,
+	library := provisioning.NewProvisionController(ctx, libraryClient{c.client, c}, c.provisioner, c,
 		provisioning.ClaimsInformer(c.claims),
 		provisioning.VolumesInformer(c.pvs),
 		provisioning.ClassesInformer(c.informers.Storage().V1().StorageClasses().Informer()),
@@ -125,22 +149,29 @@ func (c *Controller) Run(ctx context.Context) {
 		provisioning.AddFinalizer(true),
 		provisioning.FailedProvisionThreshold(0),
 		provisioning.FailedDeleteThreshold(0),
-		provisioning.RateLimiter(retryLimiter()),
+		provisioning.ProvisionTimeout(taskTimeout),
+		provisioning.DeletionTimeout(taskTimeout),
+		provisioning.RateLimiter(retryLimiter[string]()),
 		// Without it, the library deletes a volume whose PV it cannot save.
-		provisioning.CreateProvisionedPVLimiter(retryLimiter()),
+		provisioning.CreateProvisionedPVLimiter(retryLimiter[string]()),
 	)
 	c.informers.Start(ctx.Done())
 
 	var wg sync.WaitGroup
-	wg.Go(func() { library.Run(ctx) })
+	wg.Go(func() { c.events.run(ctx) })
+	wg.Go(func() { c.volumes.Run(ctx, diskObserver{c}) })
 	wg.Go(func() { c.front.watch(ctx) })
 	wg.Go(func() { c.address.run(ctx) })
 	wg.Go(func() { c.holder.run(ctx) })
-	wg.Go(func() {
+	wg.Go(func() { c.orphans.run(ctx, c.events) })
+	if cache.WaitForCacheSync(ctx.Done(), c.synced...) {
+		wg.Go(func() { library.Run(ctx) })
+		wg.Go(func() { c.runReviews(ctx) })
 		for c.retryClaims.wait(ctx, 0) {
 			c.claims.retryWaiting()
+			pause(ctx, retryPause)
 		}
-	})
+	}
 	wg.Wait()
 }
 
@@ -159,6 +190,11 @@ func (c *Controller) owns(pv *corev1.PersistentVolume) bool {
 	return pv.Annotations[annotationDiskID] == c.diskID
 }
 
-func retryLimiter() workqueue.TypedRateLimiter[string] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[string](minRetryDelay, maxRetryDelay)
+// VolumesWithoutPV counts the retained and the unclaimed volumes.
+func (c *Controller) VolumesWithoutPV() int { return c.orphans.count() }
+
+// lockPublishing keeps a volume from being abandoned while its PV is being saved.
+func (c *Controller) lockPublishing(name string) (unlock func()) {
+	c.publishing.LockKey(name)
+	return func() { _ = c.publishing.UnlockKey(name) } // never fails
 }

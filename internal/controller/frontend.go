@@ -29,6 +29,7 @@ const podLookupTimeout = 5 * time.Second
 // frontend is what stands between nodes and this process: its Service and its pod. Either may be absent.
 type frontend struct {
 	client                kubernetes.Interface
+	events                *reporter
 	name                  address.Service
 	podNamespace, podName string
 
@@ -38,8 +39,8 @@ type frontend struct {
 	known    chan struct{}
 }
 
-func newFrontend(client kubernetes.Interface, opts AddressOptions) *frontend {
-	f := &frontend{client: client, name: opts.Choice.Service, podNamespace: opts.PodNamespace, podName: opts.PodName, known: make(chan struct{})}
+func newFrontend(client kubernetes.Interface, opts AddressOptions, events *reporter) *frontend {
+	f := &frontend{client: client, events: events, name: opts.Choice.Service, podNamespace: opts.PodNamespace, podName: opts.PodName, known: make(chan struct{})}
 	if f.wantsService() {
 		services := newInformerFactory(client, informers.WithNamespace(f.name.Namespace)).Core().V1().Services()
 		f.informer, f.services = services.Informer(), services.Lister().Services(f.name.Namespace)
@@ -117,6 +118,9 @@ func (f *frontend) refreshPod(ctx context.Context) bool {
 		f.pod.Store(nil)
 	default:
 		klog.ErrorS(err, "Cannot read this server's pod", "pod", klog.KRef(f.podNamespace, f.podName))
+		if lacksPermission(err) {
+			f.events.postWarning(subject{}, reasonPermissionMissing, apiFailure(err).Error())
+		}
 		return apierrors.IsForbidden(err)
 	}
 	return true

@@ -1,21 +1,28 @@
 package controller
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+
+	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
 
 const (
 	// resyncPeriod renews the events of waiting claims well before they expire, after an hour.
 	resyncPeriod = 15 * time.Minute
+
+	cachePollInterval = 2 * time.Millisecond
+	cacheTimeout      = 30 * time.Second
 
 	indexWaiting     = "waiting"
 	indexPathElement = "pathElement"
@@ -57,11 +64,30 @@ func (i *claimInformer) AddEventHandlerWithResyncPeriod(handler cache.ResourceEv
 	return i.SharedIndexInformer.AddEventHandlerWithResyncPeriod(handler, resync)
 }
 
+func (i *claimInformer) waiting() []*corev1.PersistentVolumeClaim {
+	objects, _ := i.GetIndexer().ByIndex(indexWaiting, indexWaiting) // fails only for an unknown index
+	var claims []*corev1.PersistentVolumeClaim
+	for _, obj := range objects {
+		if claim, ok := obj.(*corev1.PersistentVolumeClaim); ok {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
 func (i *claimInformer) retryWaiting() {
-	waiting, _ := i.GetIndexer().ByIndex(indexWaiting, indexWaiting) // fails only for an unknown index
-	for _, claim := range waiting {
+	for _, claim := range i.waiting() {
 		i.library.OnUpdate(claim, claim)
 	}
+}
+
+// find returns nil unless the cache has the claim with that UID.
+func (i *claimInformer) find(wanted volume.Claim) *corev1.PersistentVolumeClaim {
+	obj, _, _ := i.GetStore().GetByKey(wanted.Namespace + "/" + wanted.Name) // a cache's get does not fail
+	if claim, ok := obj.(*corev1.PersistentVolumeClaim); ok && string(claim.UID) == wanted.UID {
+		return claim
+	}
+	return nil
 }
 
 // pvInformer shows the provisioner library only our own PVs. It would otherwise change the
@@ -92,6 +118,35 @@ func (i *pvInformer) AddEventHandlerWithResyncPeriod(handler cache.ResourceEvent
 			return !ok || i.owns(pv) // what is not a PV is the tombstone of one
 		},
 	}, resync)
+}
+
+// find returns nil if the cache has no such PV.
+func (i *pvInformer) find(name string) *corev1.PersistentVolume {
+	obj, _, _ := i.GetStore().GetByKey(name) // a cache's get does not fail
+	pv, _ := obj.(*corev1.PersistentVolume)
+	return pv
+}
+
+// await waits for the cache to show a change that was just made.
+func (i *pvInformer) await(ctx context.Context, name string, shows func(*corev1.PersistentVolume) bool) error {
+	return wait.PollUntilContextTimeout(ctx, cachePollInterval, cacheTimeout, true, func(context.Context) (bool, error) {
+		return shows(i.find(name)), nil
+	})
+}
+
+// claimOfSoleUser returns the claim of the one PV that mounts all of the volume, if there is one.
+func (i *pvInformer) claimOfSoleUser(volumeName string) volume.Claim {
+	if users := i.users(volumeName); len(users) == 1 {
+		if pv := i.find(users[0]); pv != nil && mountsAllOf(pv, volumeName) {
+			return claimOfPV(pv)
+		}
+	}
+	return volume.Claim{}
+}
+
+func mountsAllOf(pv *corev1.PersistentVolume, volumeName string) bool {
+	elements := pathElements(pv)
+	return len(elements) > 0 && elements[len(elements)-1] == volumeName
 }
 
 // users returns the names of the cached PVs that mount the volume, or a directory in it.

@@ -9,7 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"nfs-provisioner.io/nfs-provisioner/internal/allowlist"
+	"nfs-provisioner.io/nfs-provisioner/internal/units"
 	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
 
@@ -30,6 +33,8 @@ type parameters struct {
 	rootSquash     bool
 	mountOptions   []string
 	allowedClients []netip.Prefix
+	trashSeconds   *int64
+	restoreFrom    string
 }
 
 // parameter is one key of a class.
@@ -64,6 +69,11 @@ func knownParameters() []parameter {
 			}
 			return nil
 		}},
+		{"trashRetention", false, func(p *parameters, value string) error {
+			retention, err := units.ParseDuration(value)
+			p.trashSeconds = new(int64(math.Ceil(retention.Seconds())))
+			return err
+		}},
 		{"uid", true, func(p *parameters, value string) (err error) {
 			p.uid, err = parseID(value)
 			return err
@@ -84,7 +94,15 @@ func (p *parameters) override(annotations map[string]string) error {
 	maps.DeleteFunc(ours, func(key, _ string) bool {
 		return !strings.HasPrefix(strings.ToLower(key), annotationPrefix) || key == annotationServer
 	})
-	return p.read("annotation", annotationPrefix, ours, slices.DeleteFunc(knownParameters(), func(k parameter) bool { return !k.onClaim }))
+	return p.read("annotation", annotationPrefix, ours, claimParameters())
+}
+
+func claimParameters() []parameter {
+	restoreFrom := parameter{strings.TrimPrefix(annotationRestoreFrom, annotationPrefix), true, func(p *parameters, value string) (err error) {
+		p.restoreFrom, err = parseVolumeName(value)
+		return err
+	}}
+	return append(slices.DeleteFunc(knownParameters(), func(k parameter) bool { return !k.onClaim }), restoreFrom)
 }
 
 func (p *parameters) read(noun, prefix string, values map[string]string, known []parameter) error {
@@ -107,6 +125,13 @@ func (p *parameters) read(noun, prefix string, values map[string]string, known [
 		}
 	}
 	return nil
+}
+
+func (p *parameters) spec(name string, claim volume.Claim, size int64) volume.Spec {
+	return volume.Spec{
+		Name: name, Claim: claim, Size: size,
+		Owner: p.owner(), RootSquash: p.rootSquash, AllowedClients: p.allowedClients, TrashSeconds: p.trashSeconds,
+	}
 }
 
 func (p *parameters) owner() volume.Owner {
@@ -140,4 +165,16 @@ func parseMode(value string) (*uint32, error) {
 		return nil, fmt.Errorf(`%.60q is not an octal mode such as "0700" or "2770"`, value)
 	}
 	return new(uint32(mode)), nil
+}
+
+// parseVolumeName takes a PV's name as kubectl prints it too.
+func parseVolumeName(value string) (string, error) {
+	name := strings.ToLower(value)
+	for _, kind := range []string{"persistentvolume/", "pv/"} {
+		name = strings.TrimPrefix(name, kind)
+	}
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("%.60q is not the name of a PV", value)
+	}
+	return name, nil
 }

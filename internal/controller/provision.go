@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/klog/v2"
 	provisioning "sigs.k8s.io/sig-storage-lib-external-provisioner/v13/controller"
 	provisioningutil "sigs.k8s.io/sig-storage-lib-external-provisioner/v13/util"
 
@@ -34,9 +33,9 @@ func (c *Controller) isWaiting(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 // ShouldProvision holds a claim that cannot have a volume now, with an event that says why. Such
-// a claim is not polled: it is looked at again when it, a class, the address or the room changes.
+// a claim is not polled: it is looked at again when something that it may wait for changes.
 func (c *Controller) ShouldProvision(_ context.Context, claim *corev1.PersistentVolumeClaim) bool {
-	if !c.isWaiting(claim) {
+	if !c.isWaiting(claim) || c.pvs.find(volumeName(claim)) != nil {
 		return false
 	}
 	className := provisioningutil.GetPersistentVolumeClaimClass(claim)
@@ -44,30 +43,46 @@ func (c *Controller) ShouldProvision(_ context.Context, claim *corev1.Persistent
 	if err != nil || class.Provisioner != c.provisioner {
 		return false // Kubernetes reports a missing class itself
 	}
-	if _, err = c.plan(claim, class); err != nil && !errors.Is(err, errAddressUnchecked) {
-		klog.V(1).InfoS("Holding a claim", "claim", klog.KObj(claim), "reason", err)
-		c.events.Event(claim, corev1.EventTypeWarning, reasonProvisioningFailed, err.Error())
-	}
+	_, err = c.plan(claim, class)
+	c.reportRefusal(claim, err)
 	return err == nil
+}
+
+// reportRefusal keeps quiet about what passes in a moment.
+func (c *Controller) reportRefusal(claim *corev1.PersistentVolumeClaim, err error) {
+	if err != nil && !errors.Is(err, errAddressUnchecked) && !errors.Is(err, errUndecided) && !errors.Is(err, errClaimGone) {
+		c.warnVolume(volumeName(claim), claimOf(claim), reasonProvisioningFailed, err)
+	}
 }
 
 // Provision makes a claim's volume, and returns the PV for the library to save.
 func (c *Controller) Provision(ctx context.Context, opts provisioning.ProvisionOptions) (*corev1.PersistentVolume, provisioning.ProvisioningState, error) {
 	p, err := c.plan(opts.PVC, opts.StorageClass)
+	var created volume.Volume
+	if err == nil {
+		created, err = c.create(ctx, p.spec)
+	}
 	if err != nil {
+		c.reportRefusal(opts.PVC, err)
+		c.reviews.Add(volumeName(opts.PVC)) // which tidies up if the claim is gone
 		return nil, provisioning.ProvisioningFinished, err
 	}
-	created, err := c.volumes.Create(ctx, p.spec)
-	if err != nil {
-		// The library then finishes the job even if the claim is deleted meanwhile, so that the
-		// volume gets a PV, through which it is reclaimed.
-		state := provisioning.ProvisioningFinished
-		if c.volumes.Has(p.spec.Name) {
-			state = provisioning.ProvisioningInBackground
-		}
-		return nil, state, err
-	}
 	return c.newPV(created, p, opts.PVC, opts.StorageClass), provisioning.ProvisioningFinished, nil
+}
+
+func (c *Controller) create(ctx context.Context, spec volume.Spec) (volume.Volume, error) {
+	if spec.From == "" {
+		return c.volumes.Create(ctx, spec)
+	}
+	if err := c.freeSource(ctx, spec.Claim, spec.From); err != nil {
+		return volume.Volume{}, err
+	}
+	defer c.reviews.Add(spec.From) // which serves it again if it has stayed
+	created, err := c.volumes.Create(ctx, spec)
+	if c.volumes.Has(spec.Name) {
+		c.events.inform(claimSubject(spec.Claim), reasonRestored, "The volume has the data of "+spec.From)
+	}
+	return created, err
 }
 
 // plan gives the lasting reasons to refuse before those that pass.
@@ -82,14 +97,10 @@ func (c *Controller) plan(claim *corev1.PersistentVolumeClaim, class *storagev1.
 	if err := params.override(claim.Annotations); err != nil {
 		return plan{}, fmt.Errorf("%w. Correct the claim's annotation", err)
 	}
-	p := plan{mountOptions: mergeMountOptions(class.MountOptions, params.mountOptions), spec: volume.Spec{
-		Name:           "pvc-" + string(claim.UID),
-		Claim:          volume.Claim{Namespace: claim.Namespace, Name: claim.Name, UID: string(claim.UID)},
-		Size:           requestedBytes(claim),
-		Owner:          params.owner(),
-		RootSquash:     params.rootSquash,
-		AllowedClients: params.allowedClients,
-	}}
+	p := plan{
+		mountOptions: mergeMountOptions(class.MountOptions, params.mountOptions),
+		spec:         params.spec(volumeName(claim), claimOf(claim), requestedBytes(claim)),
+	}
 	server, addressErr := c.address.current()
 	if err := checkMountOptions(p.mountOptions, server); err != nil {
 		return plan{}, fmt.Errorf("StorageClass %s: %w. %s", class.Name, err, classAdvice)
@@ -98,5 +109,10 @@ func (c *Controller) plan(claim *corev1.PersistentVolumeClaim, class *storagev1.
 		return plan{}, addressErr
 	}
 	p.server = server
+	if _, begun := c.volumes.Get(p.spec.Name); !begun && c.volumes.Damage(p.spec.Name) == nil {
+		if p.spec.From, err = c.findSource(p.spec.Claim, params.restoreFrom); err != nil {
+			return plan{}, err
+		}
+	}
 	return p, c.volumes.Admit(p.spec)
 }

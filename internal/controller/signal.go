@@ -40,3 +40,6 @@ func (s signal) onAnyChange() cache.ResourceEventHandler {
 		DeleteFunc: func(any) { s.raise() },
 	}
 }
+
+// pause reports whether ctx has outlasted the time.
+func pause(ctx context.Context, length time.Duration) bool { return signal(nil).wait(ctx, length) }

@@ -13,10 +13,12 @@ const namespace = "nfs_provisioner"
 
 // Sources are read on every scrape, so none of them may block.
 type Sources struct {
-	GaneshaUp       func() bool
-	GaneshaRestarts func() uint64
-	AddressOK       func() bool
-	Volumes         func() int
+	GaneshaUp        func() bool
+	GaneshaRestarts  func() uint64
+	AddressOK        func() bool
+	Volumes          func() int
+	VolumesWithoutPV func() int
+	TrashedVolumes   func() int
 }
 
 // Registry holds the metrics of one process.
@@ -41,7 +43,9 @@ func (r *Registry) Observe(s Sources) {
 	r.registry.MustRegister(
 		gauge("ganesha_up", "1 while NFS-Ganesha runs.", oneIf(s.GaneshaUp)),
 		gauge("address_ok", "1 while new volumes can be given an address.", oneIf(s.AddressOK)),
-		gauge("volumes", "Volumes on the disk.", func() float64 { return float64(s.Volumes()) }),
+		gauge("volumes", "Volumes outside the trash.", count(s.Volumes)),
+		gauge("volumes_without_pv", "Retained and unclaimed volumes.", count(s.VolumesWithoutPV)),
+		gauge("trashed_volumes", "Deleted volumes that can still be restored.", count(s.TrashedVolumes)),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{
 			Namespace: namespace, Name: "ganesha_restarts_total", Help: "Times that NFS-Ganesha was started again.",
 		}, func() float64 { return float64(s.GaneshaRestarts()) }),
@@ -55,6 +59,10 @@ func (r *Registry) Register(mux *http.ServeMux) {
 
 func gauge(name, help string, value func() float64) prometheus.GaugeFunc {
 	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, value)
+}
+
+func count(number func() int) func() float64 {
+	return func() float64 { return float64(number()) }
 }
 
 func oneIf(condition func() bool) func() float64 {

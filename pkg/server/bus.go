@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,6 +85,9 @@ func (b *exportBus) update(ctx context.Context, export Export) error {
 	var reply string
 	err := b.manager().CallWithContext(ctx, exportManagerIface+".UpdateExport", 0,
 		file, fmt.Sprintf("EXPORT(Export_Id=%d)", export.ID)).Store(&reply)
+	if isUnanswered(err) {
+		return errDown
+	}
 	// Some faults come back in the text of a successful reply.
 	if err == nil && strings.Contains(reply, "Errors found") {
 		err = errors.New(reply)
@@ -98,8 +102,21 @@ func (b *exportBus) remove(ctx context.Context, id uint16) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	err := b.manager().CallWithContext(ctx, exportManagerIface+".RemoveExport", 0, id).Err
+	if isUnanswered(err) {
+		return errDown
+	}
 	if err != nil && !strings.Contains(err.Error(), "Export id not found") {
 		return fmt.Errorf("NFS-Ganesha did not remove export %d: %w", id, err)
 	}
 	return nil
+}
+
+// isUnanswered tells a failure of the call from a refusal by Ganesha.
+func isUnanswered(err error) bool {
+	var reply dbus.Error
+	if !errors.As(err, &reply) {
+		return err != nil
+	}
+	return slices.Contains([]string{"NoReply", "ServiceUnknown", "NameHasNoOwner", "Disconnected"},
+		strings.TrimPrefix(reply.Name, "org.freedesktop.DBus.Error."))
 }

@@ -2,10 +2,12 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"path"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -59,6 +61,13 @@ func CheckPath(p string) error {
 	return nil
 }
 
+// changeWait is how long a change waits for a Ganesha that is down, before the caller hears of it.
+const changeWait = 10 * time.Second
+
+// errDown has one text for all the ways in which a call finds Ganesha gone.
+var errDown = errors.New("NFS-Ganesha is down or does not answer. The server restarts it and goes on by itself; " +
+	"if this lasts, read the events and the log of the server's pod")
+
 // change is one request to the supervisor, which applies them one at a time.
 type change struct {
 	export Export
@@ -66,8 +75,8 @@ type change struct {
 	done   chan error
 }
 
-// Export adds or updates an export, and returns once it is live. It waits while Ganesha is
-// down, and is safe to repeat.
+// Export adds or updates an export, and returns once it is live. It waits a while if Ganesha
+// is down, and is safe to repeat.
 func (s *Server) Export(ctx context.Context, export Export) error {
 	if err := export.validate(); err != nil {
 		return err
@@ -75,7 +84,7 @@ func (s *Server) Export(ctx context.Context, export Export) error {
 	return s.request(ctx, change{export: export})
 }
 
-// Unexport removes an export. It waits while Ganesha is down, and is safe to repeat.
+// Unexport removes an export. It waits a while if Ganesha is down, and is safe to repeat.
 func (s *Server) Unexport(ctx context.Context, id uint16) error {
 	return s.request(ctx, change{export: Export{ID: id}, remove: true})
 }
@@ -85,6 +94,8 @@ func (s *Server) request(ctx context.Context, c change) error {
 	select {
 	case s.changes <- c:
 		return <-c.done
+	case <-time.After(changeWait):
+		return errDown
 	case <-ctx.Done():
 		return fmt.Errorf("waiting for NFS-Ganesha: %w", ctx.Err())
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -16,46 +17,45 @@ const (
 	busProgram     = "dbus-daemon"
 
 	pollInterval = 5 * time.Millisecond
-	// startTimeout is generous, because a start that is cut off begins again from nothing.
-	startTimeout = time.Minute
 	stopTimeout  = 10 * time.Second
 )
 
 // instance is one life of Ganesha and its bus. Neither works without the other.
 type instance struct {
-	children  []*child
+	// exited gets the reason for a hang, and for each child's end.
 	exited    chan error
 	exportBus *exportBus
+
+	mu       sync.Mutex
+	children []*child
 }
 
 // start returns once Ganesha answers both NFS and D-Bus.
-func (s *Server) start(ctx context.Context, launcher *launcher, pin *handlePin) (_ *instance, err error) {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout+10*loadTime(len(s.exports)))
-	defer cancel()
-	in := &instance{exited: make(chan error, 2)}
-	defer func() {
-		if err != nil {
-			in.stop()
-		}
-	}()
-
-	if err := s.startBus(ctx, launcher, in); err != nil {
-		return nil, err
-	}
-	if err := s.startGanesha(launcher, in, pin); err != nil {
-		return nil, err
-	}
-	var handle []byte
-	err = in.await(ctx, func() (err error) {
-		if handle, err = probe(ctx); err != nil {
+func (s *Server) start(ctx context.Context, launcher *launcher, pin *handlePin) (*instance, error) {
+	s.prepareRecovery()
+	in := &instance{exited: make(chan error, 3)}
+	err := in.guard(ctx, startingPatience(len(s.exports)), func(ctx context.Context) error {
+		if err := s.startBus(ctx, launcher, in); err != nil {
 			return err
 		}
-		return in.exportBus.ping(ctx)
+		if err := s.startGanesha(launcher, in, pin); err != nil {
+			return err
+		}
+		return in.await(ctx, func() error {
+			handle, err := probe(ctx)
+			if err == nil {
+				err = in.exportBus.ping(ctx)
+			}
+			if err == nil {
+				pin.verify(handle)
+			}
+			return err
+		})
 	})
 	if err != nil {
+		in.stop()
 		return nil, err
 	}
-	pin.verify(handle)
 	return in, nil
 }
 
@@ -95,8 +95,30 @@ func (in *instance) launch(launcher *launcher, cmd *exec.Cmd) error {
 	if err != nil {
 		return err
 	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	in.children = append(in.children, started)
 	return nil
+}
+
+func (in *instance) pids() []int {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	var pids []int
+	for _, child := range in.children {
+		pids = append(pids, child.process.Pid)
+	}
+	return pids
+}
+
+// kill ends children that would not heed a request to stop.
+func (in *instance) kill(reason error) {
+	in.exited <- reason
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, child := range in.children {
+		_ = child.process.Kill() // fails once it has exited
+	}
 }
 
 // await polls until answers returns nil, a child exits or ctx ends.

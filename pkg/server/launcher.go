@@ -120,6 +120,7 @@ type child struct {
 // stop asks the child to exit, and kills it after timeout.
 func (c *child) stop(timeout time.Duration) {
 	_ = c.process.Signal(unix.SIGTERM) // fails once it has exited
+	_ = c.process.Signal(unix.SIGCONT) // a stopped process would not see it
 	select {
 	case <-c.done:
 	case <-time.After(timeout):

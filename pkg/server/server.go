@@ -43,6 +43,10 @@ type Options struct {
 	LeasePeriod time.Duration
 	// Env is the environment of child processes.
 	Env []string
+	// WithRoom, if set, calls a small write to the data disk, and makes room if that finds it full.
+	WithRoom func(write func() error) error
+	// OnFailure, if set, is told why Ganesha is about to be started again. It must not block.
+	OnFailure func(error)
 }
 
 // Server supervises one NFS-Ganesha.
@@ -87,11 +91,21 @@ func New(opts Options) (*Server, error) {
 	if !opts.Ganesha.keepsLocksAcrossAddresses() {
 		klog.Warningf("With NFS-Ganesha %s, clients can lose their locks when the server moves to another node; use 11 or newer", opts.Ganesha)
 	}
-	settings, err := ensureSettings(opts.StateDir, opts.DiskID)
+	if opts.WithRoom == nil {
+		opts.WithRoom = func(write func() error) error { return write() }
+	}
+	if opts.OnFailure == nil {
+		opts.OnFailure = func(error) {}
+	}
+	s := &Server{opts: opts, changes: make(chan change)}
+	err := opts.WithRoom(func() (err error) {
+		s.settings, err = ensureSettings(opts.StateDir, opts.DiskID)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &Server{opts: opts, settings: settings, changes: make(chan change)}, nil
+	return s, nil
 }
 
 // Ready returns nil if NFS answers a request that reaches the data disk.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/google/uuid"
@@ -49,13 +48,13 @@ func ensureSettings(stateDir, diskID string) (settings, error) {
 		return settings{}, err
 	}
 	for _, dir := range []string{"", recoveryDir, probeDir} {
-		if err := atomicfile.EnsureDir(filepath.Join(stateDir, dir)); err != nil {
+		if err := atomicfile.EnsureDir(atomicfile.OS{}, filepath.Join(stateDir, dir)); err != nil {
 			return settings{}, err
 		}
 	}
 
 	file := filepath.Join(stateDir, settingsFile)
-	data, err := os.ReadFile(file)
+	data, err := atomicfile.Read(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return createSettings(file, diskID)
 	} else if err != nil {
@@ -81,5 +80,5 @@ func createSettings(file, diskID string) (settings, error) {
 		FileHandles: handleSettings{Scheme: schemePinnedUUID, UUID: id},
 		Recovery:    recoverySettings{Backend: backendFSNG, ServerID: id},
 	}
-	return created, atomicfile.WriteJSON(file, created)
+	return created, atomicfile.WriteJSON(atomicfile.OS{}, file, created)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -20,7 +21,7 @@ const (
 // here: one added a moment after the start has already answered "stale" to waiting clients.
 //
 // A failure of the first start is returned, since it is a fault of the set-up. After that,
-// Ganesha is started again whenever it or its bus exits.
+// Ganesha is started again whenever it or its bus exits or hangs.
 func (s *Server) Run(ctx context.Context, exports []Export) error {
 	s.exports = make(map[uint16]Export, len(exports))
 	for _, export := range exports {
@@ -65,19 +66,24 @@ func (s *Server) supervise(ctx context.Context, running *instance, restart func(
 			return
 		}
 		klog.ErrorS(err, "NFS is down; restarting it", "delay", delay)
-		select {
-		case <-ctx.Done():
+		s.opts.OnFailure(err)
+		if !sleep(ctx, delay) {
 			return
-		case <-time.After(delay):
 		}
 		s.restarts.Add(1)
 		running, err = restart()
 	}
 }
 
-// serve applies changes until a child exits or ctx ends, and leaves no child running.
+// serve applies changes until a child exits or hangs or ctx ends, and leaves no child running.
 func (s *Server) serve(ctx context.Context, running *instance) error {
 	defer running.stop()
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watching.Go(func() { running.watch(ctx) })
+
 	s.up.Store(true)
 	defer s.up.Store(false)
 	klog.InfoS("Serving NFS", "ganesha", s.opts.Ganesha, "exports", len(s.exports))

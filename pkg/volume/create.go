@@ -4,142 +4,134 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net/netip"
-	"os"
+	"time"
 
-	"golang.org/x/sys/unix"
-
-	"nfs-provisioner.io/nfs-provisioner/internal/allowlist"
 	"nfs-provisioner.io/nfs-provisioner/internal/atomicfile"
 )
 
-// Admit returns the reason for which Create would now refuse spec, if any. It changes nothing.
-func (m *Manager) Admit(spec Spec) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.admitLocked(spec)
+// Create returns once the volume's record is durable and its export is live. It is safe to
+// repeat, and then returns the volume as it was first made. Bind or Abandon must follow.
+func (m *Manager) Create(ctx context.Context, spec Spec) (Volume, error) {
+	defer m.locks.lock(spec.Name, spec.From)()
+	if !m.Has(spec.Name) {
+		if err := m.add(ctx, spec); err != nil {
+			return Volume{}, explain(err)
+		}
+	}
+	e, err := m.serve(ctx, spec.Name)
+	return e.Volume, explain(err)
 }
 
-func (m *Manager) admitLocked(spec Spec) error {
-	if err := checkName(spec.Name); err != nil {
+func (m *Manager) add(ctx context.Context, spec Spec) error {
+	// A name has one directory, so that of a trashed volume comes with its data.
+	if _, inTrash := m.catalog.getTrashed(spec.Name); inTrash && isAbsent(m.disk.volumeDir(spec.Name)) {
+		spec.From = spec.Name
+	}
+	if err := m.Admit(spec); err != nil {
 		return err
 	}
-	if r, exists := m.records[spec.Name]; exists {
-		if r.State == stateDeleting {
-			return fmt.Errorf("volume %s is being deleted", spec.Name)
-		}
-		return nil
+	leave, ok := m.catalog.admit(m.placesFor(spec))
+	if !ok {
+		return m.refuseForLimit()
 	}
-	for _, network := range spec.AllowedClients {
-		if len(allowlist.Intersect([]netip.Prefix{network}, m.opts.Clients)) == 0 && !allowlist.IsEveryone(spec.AllowedClients) {
-			return fmt.Errorf("allowedClients names %s, which is outside the server's -export-subnet (%s); remove it, or widen -export-subnet",
-				network, allowlist.String(m.opts.Clients))
+	defer leave()
+
+	r := record{recordVersion, Volume{State: StateCreating, Spec: spec, Claimed: time.Now().UTC(), Path: m.disk.volumeDir(spec.Name)}}
+	r.From = ""
+	return m.withNewID(r, func(r record) error {
+		if spec.From != "" {
+			return m.takeOver(ctx, r, spec.From)
 		}
+		return m.build(r)
+	})
+}
+
+// withNewID calls place with an export id in the record, and takes the id back if that fails.
+func (m *Manager) withNewID(r record, place func(record) error) (err error) {
+	if r.ExportID, err = m.ids.allocate(); err != nil {
+		return err
 	}
-	if len(m.records) >= m.opts.MaxVolumes {
-		return fmt.Errorf("the server already holds its limit of %d volumes; delete one, raise -max-exports, or install another server",
-			m.opts.MaxVolumes)
+	if err = place(r); err != nil {
+		m.ids.release(r.ExportID)
+	}
+	return err
+}
+
+// build writes the record first, so that no directory ever exists without one.
+func (m *Manager) build(r record) error {
+	err := m.disk.writeRecord(r)
+	if err == nil {
+		err = m.makeDir(r)
+	}
+	if err != nil {
+		tidied(m.undo(r.Name))
+		return err
+	}
+	m.catalog.put(entry{record: r, moving: true})
+	return nil
+}
+
+// makeDir gives the directory its name last, so that it is never served without its owner.
+func (m *Manager) makeDir(r record) error {
+	dir, draft := m.disk.volumeDir(r.Name), m.disk.draftDir(r.Name)
+	if !isAbsent(dir) {
+		_, err := m.identify(r.Name) // it has lost its record, and keeps the owner that its users gave it
+		return err
+	}
+	err := m.disk.sys.Mkdir(draft)
+	if err == nil || errors.Is(err, fs.ErrExist) {
+		err = m.disk.sys.SetOwner(draft, r.Owner)
+	}
+	if err == nil {
+		err = m.disk.sys.Rename(draft, dir)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot make the volume's directory: %w", err)
 	}
 	return nil
 }
 
-// Create returns once the volume's record is durable and its export is live. It is safe to
-// repeat, and then returns the volume as it was first made.
-func (m *Manager) Create(ctx context.Context, spec Spec) (Volume, error) {
-	defer m.locks.lock(spec.Name)()
+func (d *Disk) draftDir(name string) string { return d.volumeDir("." + name + atomicfile.TempSuffix) }
 
-	r, err := m.reserve(spec)
-	if err != nil {
-		return Volume{}, err
+// undo removes what is left of a volume that has no directory.
+func (m *Manager) undo(name string) error {
+	if err := atomicfile.Remove(m.disk.sys, m.disk.draftDir(name)); err != nil {
+		return err
 	}
-	if r.State == stateCreating {
-		ready, err := m.build(r)
-		if err != nil {
-			_ = m.undoCreate(r) // else the next attempt or the next start settles it
-			return Volume{}, err
-		}
-		r = ready
-	}
-	if err := m.checkDir(r.Name); err != nil {
-		return Volume{}, err
-	}
-	if err := m.opts.Exporter.Export(ctx, m.exportOf(r)); err != nil {
-		return Volume{}, err
-	}
-	return r.Volume, nil
+	return atomicfile.Remove(m.disk.sys, m.disk.recordFile(name))
 }
 
-// reserve returns the volume's record, counting a new one against the limit from now on.
-func (m *Manager) reserve(spec Spec) (record, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if err := m.admitLocked(spec); err != nil {
-		return record{}, err
+// Abandon ends the create of a volume that was never handed out. An empty directory is removed,
+// by rmdir. One that holds data, or was taken over, is kept and counts as ready.
+func (m *Manager) Abandon(ctx context.Context, name string) error {
+	defer m.locks.lock(name)()
+	e, ok := m.catalog.get(name)
+	if !ok || e.State != StateCreating {
+		return nil
 	}
-	r, exists := m.records[spec.Name]
-	if !exists {
-		r = record{Version: recordVersion, State: stateCreating, Volume: Volume{Spec: spec, Path: m.disk.volumeDir(spec.Name)}}
-		m.records[spec.Name] = r
+	if len(e.FormerNames) > 0 || hasEntries(m.disk.volumeDir(name)) {
+		return m.mark(name, StateReady, e.Claim)
 	}
-	return r, nil
+	if err := m.withdraw(ctx, name); err != nil {
+		return err
+	}
+	if err := atomicfile.Remove(m.disk.sys, m.disk.volumeDir(name)); err != nil {
+		return explain(err)
+	}
+	return explain(m.forget(e))
 }
 
-// build records the intent first, so that no directory ever exists without a record.
-func (m *Manager) build(r record) (_ record, err error) {
-	if r.ExportID == 0 {
-		if r.ExportID, err = m.ids.allocate(); err != nil {
-			return record{}, err
-		}
-		m.remember(r)
+// forget removes a volume whose directory is gone.
+func (m *Manager) forget(e entry) error {
+	if err := atomicfile.Remove(m.disk.sys, m.disk.recordFile(e.Name)); err != nil {
+		return err
 	}
-	if err := m.store.write(r); err != nil {
-		return record{}, err
-	}
-	if err := makeDir(m.disk.volumeDir(r.Name), r.Owner); err != nil {
-		return record{}, fmt.Errorf("cannot make the volume's directory: %w", err)
-	}
-	if err := atomicfile.SyncDir(m.disk.root); err != nil {
-		return record{}, err
-	}
-	return m.mark(r, stateReady)
+	m.drop(e)
+	return nil
 }
 
-func makeDir(path string, owner Owner) error {
-	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	// A directory that holds data has the owner and mode that its users gave it.
-	if _, err := dir.Readdirnames(1); !errors.Is(err, io.EOF) {
-		return err
-	}
-	gid := os.Getegid()
-	if owner.GID != nil {
-		gid = *owner.GID
-	}
-	if err := dir.Chown(owner.UID, gid); err != nil {
-		return err
-	}
-	if err := unix.Fchmod(int(dir.Fd()), owner.Mode); err != nil {
-		return fmt.Errorf("chmod %s: %w", path, err)
-	}
-	return dir.Sync()
-}
-
-// undoCreate uses rmdir alone, which cannot remove data.
-func (m *Manager) undoCreate(r record) error {
-	dir := m.disk.volumeDir(r.Name)
-	if err := unix.Rmdir(dir); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
-		return fmt.Errorf("rmdir %s: %w", dir, err)
-	}
-	if err := atomicfile.SyncDir(m.disk.root); err != nil {
-		return err
-	}
-	return m.forget(r.Name)
+func (m *Manager) drop(e entry) {
+	m.catalog.drop(e.Name)
+	m.ids.release(e.ExportID)
 }

@@ -1,49 +1,64 @@
 package volume
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"time"
 )
 
-// Delete stops serving a volume and hands its data to Purge. The caller must have proof that
-// nothing uses it. It is safe to repeat.
-func (m *Manager) Delete(ctx context.Context, name string) error {
+// Delete moves a volume to the trash. The caller must have proof that nothing uses it, and since
+// unexporting can take long, confirm is asked again just before the move.
+//
+// It is safe to repeat. After an error, Serve exports a volume that is still there.
+func (m *Manager) Delete(ctx context.Context, name string, confirm func() error) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
 	defer m.locks.lock(name)()
 
-	r, ok := m.lookup(name)
+	e, ok := m.catalog.get(name)
 	if !ok {
-		return m.CheckGone(name)
+		return explain(m.finishDelete(name))
 	}
-	// Record the intent first, so that a restart finishes the job instead of exporting again.
-	r, err := m.mark(r, stateDeleting)
-	if err != nil {
+	if err := m.withdraw(ctx, name); err != nil {
+		return explain(err)
+	}
+	if err := confirm(); err != nil {
 		return err
 	}
-	if err := m.opts.Exporter.Unexport(ctx, r.ExportID); err != nil {
-		return err
+	if isAbsent(m.disk.volumeDir(name)) {
+		return explain(m.forget(e))
 	}
-	return m.finishDelete(r)
+	t := newTrashed(e.Volume, time.Now())
+	if err := m.disk.move(m.disk.volumeDir(name), m.disk.trashPath(t)); err != nil {
+		// The new name is left out, because it has the time in it and the text must stay the same.
+		return explain(fmt.Errorf("cannot move %s to the trash: %w", m.disk.volumeDir(name), cmp.Or(errors.Unwrap(err), err)))
+	}
+	m.catalog.putTrashed(t)
+	m.drop(e)
+	select {
+	case m.trashAdded <- struct{}{}:
+	default:
+	}
+	return explain(m.fileRecord(t))
 }
 
-func (m *Manager) finishDelete(r record) error {
-	if err := m.trash.add(m.disk.volumeDir(r.Name), fmt.Sprintf("%s.%d", r.Name, r.ExportID)); err != nil {
+// finishDelete tells a delete that is done from data that has lost its record.
+func (m *Manager) finishDelete(name string) error {
+	if dir := m.disk.volumeDir(name); !isAbsent(dir) {
+		return fmt.Errorf("%s has no usable record, so its data is kept. If it is not needed, remove that directory by hand", dir)
+	}
+	if t, ok := m.catalog.getTrashed(name); ok {
+		return m.fileRecord(t)
+	}
+	if err := m.checkOverwrite(name); err != nil || m.Damage(name) == nil {
 		return err
 	}
-	return m.forget(r.Name)
-}
-
-// CheckGone returns nil if a volume has no directory. For a volume that the Manager does not
-// have, that tells a delete that is done from data whose record is unreadable.
-func (m *Manager) CheckGone(name string) error {
-	dir := m.disk.volumeDir(name)
-	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
-		return nil
+	if err := m.undo(name); err != nil {
+		return err
 	}
-	return fmt.Errorf("%s has no readable record, so its data is kept; if it is not needed, remove that directory by hand", dir)
+	m.catalog.setDamage(name, nil)
+	return nil
 }

@@ -15,9 +15,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/atomicfile"
+	"nfs-provisioner.io/nfs-provisioner/internal/reserve"
 )
 
-// formatVersion covers everything under stateDirName. docs/design.md describes it.
+// formatVersion covers everything under stateDirName. docs/format.md describes it.
 const formatVersion = 1
 
 const (
@@ -26,6 +27,8 @@ const (
 	lockFile     = "lock"
 	recordsDir   = "volumes"
 	trashDir     = "trash"
+	erasingDir   = "erasing"
+	reserveDir   = "reserve"
 	idsFile      = "export-ids.json"
 
 	lockPollInterval = 100 * time.Millisecond
@@ -39,19 +42,22 @@ type identity struct {
 // Disk is a data disk that this process alone may change. The lock lasts until the process
 // exits, so no late write can follow its release.
 type Disk struct {
-	root string
-	id   uuid.UUID
-	lock *os.File
+	root    string
+	id      uuid.UUID
+	lock    *os.File
+	sys     system
+	reserve *reserve.Reserve
 }
 
 // OpenDisk waits for the lock of the disk at root, and gives a new disk its identity.
 func OpenDisk(ctx context.Context, root string) (_ *Disk, err error) {
-	d := &Disk{root: root}
+	d := &Disk{root: root, sys: realSystem{}}
+	d.reserve = reserve.New(d.statePath(reserveDir))
 	// Read before the lock is made too, so that a disk that we refuse stays untouched.
 	if _, err := d.readIdentity(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if err := atomicfile.EnsureDir(d.StateDir()); err != nil {
+	if err := atomicfile.EnsureDir(d.sys, d.StateDir()); err != nil {
 		return nil, fmt.Errorf("cannot write to the disk: %w", err)
 	}
 	if d.lock, err = acquireLock(ctx, d.statePath(lockFile)); err != nil {
@@ -73,6 +79,10 @@ func (d *Disk) StateDir() string { return filepath.Join(d.root, stateDirName) }
 // LockFile returns the locked file. A process that inherits it keeps the disk locked.
 func (d *Disk) LockFile() *os.File { return d.lock }
 
+// WithRoom calls write, which must be small and safe to repeat. While that finds the disk full,
+// it gives up some of the disk's reserve and calls it again.
+func (d *Disk) WithRoom(write func() error) error { return d.reserve.Spend(write) }
+
 func (d *Disk) statePath(name string) string { return filepath.Join(d.StateDir(), name) }
 
 func (d *Disk) volumeDir(name string) string { return filepath.Join(d.root, name) }
@@ -86,11 +96,16 @@ func (d *Disk) prepare() error {
 		return err
 	}
 	d.id = stored.ID
-	return errors.Join(atomicfile.EnsureDir(d.statePath(recordsDir)), atomicfile.EnsureDir(d.statePath(trashDir)))
+	for _, dir := range []string{recordsDir, trashDir, erasingDir} {
+		if err := d.WithRoom(func() error { return atomicfile.EnsureDir(d.sys, d.statePath(dir)) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *Disk) readIdentity() (identity, error) {
-	data, err := os.ReadFile(d.statePath(identityFile))
+	data, err := atomicfile.Read(d.statePath(identityFile))
 	if err != nil {
 		return identity{}, err
 	}
@@ -109,11 +124,11 @@ func (d *Disk) readIdentity() (identity, error) {
 
 func (d *Disk) createIdentity() (identity, error) {
 	// A new id would disown every PV of the volumes that are here.
-	if records, _ := os.ReadDir(d.statePath(recordsDir)); len(records) > 0 {
+	if hasEntries(d.statePath(recordsDir)) {
 		return identity{}, d.lostIdentity("is missing, but the disk holds volumes")
 	}
 	created := identity{Format: formatVersion, ID: uuid.New()}
-	return created, atomicfile.WriteJSON(d.statePath(identityFile), created)
+	return created, atomicfile.WriteJSON(d.sys, d.statePath(identityFile), created)
 }
 
 func (d *Disk) lostIdentity(how string) error {

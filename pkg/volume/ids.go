@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"os"
 	"sync"
 
 	"k8s.io/klog/v2"
@@ -25,10 +24,14 @@ type idCounter struct {
 	Next uint64 `json:"next"`
 }
 
+func (d *Disk) writeCounter(next uint64) error {
+	return d.WithRoom(func() error { return atomicfile.WriteJSON(d.sys, d.statePath(idsFile), idCounter{Next: next}) })
+}
+
 // idAllocator hands out export ids from a counter that only advances, so that the id of a
 // deleted volume, which clients may still hold in handles, is the last to be used again.
 type idAllocator struct {
-	file string
+	disk *Disk
 
 	mu     sync.Mutex
 	next   uint64
@@ -36,29 +39,30 @@ type idAllocator struct {
 	used   map[uint16]bool
 }
 
-func openIDs(file string, reserved []uint16, records []record) (*idAllocator, error) {
-	a := &idAllocator{file: file, used: map[uint16]bool{0: true}}
+// openIDs counts no id as in use but the reserved ones. The records only help if the counter is lost.
+func openIDs(disk *Disk, reserved []uint16, records []record) *idAllocator {
+	a := &idAllocator{disk: disk, used: map[uint16]bool{0: true}}
 	for _, id := range reserved {
 		a.used[id] = true
 	}
 	var highest uint16
 	for _, r := range records {
-		a.used[r.ExportID] = true
 		highest = max(highest, r.ExportID)
 	}
 
 	var counter idCounter
-	data, err := os.ReadFile(file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+	file := disk.statePath(idsFile)
+	data, err := atomicfile.Read(file)
+	if err == nil {
+		err = json.Unmarshal(data, &counter)
 	}
-	if err := json.Unmarshal(data, &counter); err != nil && (len(data) > 0 || len(records) > 0) {
+	if err != nil && (!errors.Is(err, fs.ErrNotExist) || len(records) > 0) {
 		// Half way round is as far as one can get from the ids that were given out last.
 		counter.Next = uint64(highest) + math.MaxUint16/2
 		klog.ErrorS(err, "The export id counter is lost; going on far from the ids in use", "file", file)
 	}
 	a.next, a.stored = counter.Next, counter.Next
-	return a, nil
+	return a
 }
 
 func (a *idAllocator) allocate() (uint16, error) {
@@ -71,7 +75,7 @@ func (a *idAllocator) allocate() (uint16, error) {
 		a.next++
 	}
 	if a.next >= a.stored {
-		if err := atomicfile.WriteJSON(a.file, idCounter{Next: a.next + idBatch}); err != nil {
+		if err := a.disk.writeCounter(a.next + idBatch); err != nil {
 			return 0, fmt.Errorf("cannot reserve an export id: %w", err)
 		}
 		a.stored = a.next + idBatch
@@ -80,6 +84,15 @@ func (a *idAllocator) allocate() (uint16, error) {
 	a.next++
 	a.used[id] = true
 	return id, nil
+}
+
+// take marks a given id as in use, and reports whether it was free.
+func (a *idAllocator) take(id uint16) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	free := !a.used[id]
+	a.used[id] = true
+	return free
 }
 
 func (a *idAllocator) release(id uint16) {

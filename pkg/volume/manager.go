@@ -1,15 +1,11 @@
 package volume
 
 import (
-	"fmt"
 	"math"
 	"net/netip"
-	"os"
-	"sync"
-
-	"k8s.io/klog/v2"
-
-	"nfs-provisioner.io/nfs-provisioner/internal/allowlist"
+	"slices"
+	"sync/atomic"
+	"time"
 )
 
 // Options configures a Manager.
@@ -21,140 +17,97 @@ type Options struct {
 	MaxVolumes int
 	// Clients may mount volumes, old and new. An empty list admits nobody.
 	Clients []netip.Prefix
+	// TrashRetention is how long a deleted volume is kept, unless it has a time of its own.
+	TrashRetention time.Duration
+	// MinFree is the free space under which the trash is purged early and no new volume is made.
+	MinFree MinFree
 }
 
-// Manager creates and deletes volumes. Calls for different volumes run concurrently.
+// Manager keeps the volumes of a disk. Calls for different volumes run concurrently.
 type Manager struct {
-	disk  *Disk
-	opts  Options
-	store recordStore
-	ids   *idAllocator
-	trash *trash
-	locks nameLocks
+	disk    *Disk
+	opts    Options
+	catalog *catalog
+	ids     *idAllocator
+	locks   nameLocks
 
-	mu      sync.Mutex
-	records map[string]record
+	// trashAdded wakes the purge.
+	trashAdded chan struct{}
+	// refused says that a volume was refused since room was last reported.
+	refused atomic.Bool
 }
 
 // NewManager reads the disk's records, and settles the work that the last process left undone.
+// The caller must then serve Exports.
 func NewManager(disk *Disk, opts Options) (*Manager, error) {
 	if idCount := math.MaxUint16 - len(opts.ReservedExportIDs); opts.MaxVolumes < 0 || opts.MaxVolumes > idCount {
 		opts.MaxVolumes = idCount
 	}
-	m := &Manager{
-		disk:    disk,
-		opts:    opts,
-		store:   recordStore(disk.statePath(recordsDir)),
-		trash:   newTrash(disk.statePath(trashDir)),
-		records: map[string]record{},
-	}
-	records, err := m.store.readAll()
-	if err != nil {
+	m := &Manager{disk: disk, opts: opts, catalog: newCatalog(), trashAdded: make(chan struct{}, 1)}
+	if err := m.load(); err != nil {
 		return nil, err
 	}
-	if m.ids, err = openIDs(disk.statePath(idsFile), opts.ReservedExportIDs, records); err != nil {
-		return nil, err
-	}
-	for _, r := range records {
-		m.records[r.Name] = r
-		switch r.State {
-		case stateCreating:
-			err = m.undoCreate(r)
-		case stateDeleting:
-			err = m.finishDelete(r)
-		case stateReady:
-			err = nil
-		}
-		if err != nil {
-			klog.ErrorS(err, "Cannot settle unfinished work on a volume", "volume", r.Name, "state", r.State)
-		}
-	}
+	disk.fillReserve()
 	return m, nil
 }
 
-// Count returns the number of volumes.
-func (m *Manager) Count() int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return len(m.records)
+// Count returns the number of volumes outside the trash.
+func (m *Manager) Count() int { return m.catalog.count() }
+
+// CountTrashed returns the number of volumes in the trash.
+func (m *Manager) CountTrashed() (count int) {
+	m.catalog.eachTrashed(func(trashed) { count++ })
+	return count
 }
 
-// Has reports whether a volume has a record, in whatever state.
+// Has reports whether a volume exists outside the trash.
 func (m *Manager) Has(name string) bool {
-	_, ok := m.lookup(name)
+	_, ok := m.catalog.get(name)
 	return ok
 }
 
-// Exports returns the export of every volume that can be served.
-func (m *Manager) Exports() []Export {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var exports []Export
-	for _, r := range m.records {
-		if r.State != stateReady {
-			continue
+// Get returns a volume, also from the trash.
+func (m *Manager) Get(name string) (Volume, bool) {
+	if e, ok := m.catalog.get(name); ok {
+		return e.Volume, true
+	}
+	t, ok := m.catalog.getTrashed(name)
+	return t.Volume, ok && t.readable
+}
+
+// Names returns those of the volumes outside the trash, and those for which Damage has an error.
+func (m *Manager) Names() []string { return m.catalog.names() }
+
+// Damage says why data of that name has no usable record, or returns nil.
+func (m *Manager) Damage(name string) error { return m.catalog.damage(name) }
+
+// OfClaim returns the volumes, outside the trash, whose claim has that namespace and name.
+func (m *Manager) OfClaim(namespace, name string) []Volume {
+	return m.catalog.ofClaim(claimName{namespace, name})
+}
+
+// TrashedOfClaim is OfClaim for the trash. It looks at all of that.
+func (m *Manager) TrashedOfClaim(namespace, name string) []Volume {
+	var volumes []Volume
+	m.catalog.eachTrashed(func(t trashed) {
+		if t.Claim.key() == (claimName{namespace, name}) {
+			volumes = append(volumes, t.Volume)
 		}
-		if err := m.checkDir(r.Name); err != nil {
-			klog.ErrorS(err, "Cannot serve a volume", "volume", r.Name)
-			continue
+	})
+	return volumes
+}
+
+// Successor returns the volume that has taken over a former volume's data. It looks at all volumes.
+func (m *Manager) Successor(former string) (successor Volume, found bool) {
+	m.catalog.eachTrashed(func(t trashed) {
+		if slices.Contains(t.FormerNames, former) {
+			successor, found = t.Volume, true
 		}
-		exports = append(exports, m.exportOf(r))
-	}
-	return exports
-}
-
-func (m *Manager) exportOf(r record) Export {
-	clients := m.opts.Clients
-	if len(r.AllowedClients) > 0 {
-		clients = allowlist.Intersect(r.AllowedClients, clients)
-	}
-	return Export{ID: r.ExportID, Dir: m.disk.volumeDir(r.Name), Path: r.Path, RootSquash: r.RootSquash, Clients: clients}
-}
-
-// checkDir refuses a symlink too, through which something else would be served.
-func (m *Manager) checkDir(name string) error {
-	dir := m.disk.volumeDir(name)
-	if info, err := os.Lstat(dir); err != nil {
-		return fmt.Errorf("the volume's directory is gone (%w); put it back", err)
-	} else if !info.IsDir() {
-		return fmt.Errorf("%s is not a directory; put the volume's directory there", dir)
-	}
-	return nil
-}
-
-func (m *Manager) lookup(name string) (record, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	r, ok := m.records[name]
-	return r, ok
-}
-
-func (m *Manager) remember(r record) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.records[r.Name] = r
-}
-
-// mark durably moves a volume to another state.
-func (m *Manager) mark(r record, to state) (record, error) {
-	r.State = to
-	if err := m.store.write(r); err != nil {
-		return record{}, err
-	}
-	m.remember(r)
-	return r, nil
-}
-
-// forget removes the record of a volume whose directory is gone.
-func (m *Manager) forget(name string) error {
-	if err := m.store.remove(name); err != nil {
-		return err
-	}
-	if r, _ := m.lookup(name); r.ExportID != 0 {
-		m.ids.release(r.ExportID)
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.records, name)
-	return nil
+	})
+	m.catalog.each(func(e entry) {
+		if slices.Contains(e.FormerNames, former) {
+			successor, found = e.Volume, true
+		}
+	})
+	return successor, found
 }

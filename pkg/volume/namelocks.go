@@ -1,6 +1,9 @@
 package volume
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // nameLocks serialises work on one volume without holding up any other.
 type nameLocks struct {
@@ -8,23 +11,29 @@ type nameLocks struct {
 	held map[string]chan struct{}
 }
 
-func (l *nameLocks) lock(name string) (unlock func()) {
+// lock takes the names in order, so that two callers cannot wait for each other. It skips "".
+func (l *nameLocks) lock(names ...string) (unlock func()) {
+	names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return name == "" })
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.held[name] != nil {
-		released := l.held[name]
-		l.mu.Unlock()
-		<-released
-		l.mu.Lock()
-	}
 	if l.held == nil {
 		l.held = map[string]chan struct{}{}
 	}
-	l.held[name] = make(chan struct{})
+	for _, name := range names {
+		for l.held[name] != nil {
+			released := l.held[name]
+			l.mu.Unlock()
+			<-released
+			l.mu.Lock()
+		}
+		l.held[name] = make(chan struct{})
+	}
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		close(l.held[name])
-		delete(l.held, name)
+		for _, name := range names {
+			close(l.held[name])
+			delete(l.held, name)
+		}
 	}
 }

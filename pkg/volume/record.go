@@ -5,13 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"k8s.io/klog/v2"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/atomicfile"
 )
@@ -19,86 +15,84 @@ import (
 const (
 	recordVersion = 1
 	recordSuffix  = ".json"
+
+	maxFormerNames  = 16
+	maxTrashSeconds = 1 << 32
 )
 
-type state string
-
-const (
-	// stateCreating was never exported, so its directory, if any, holds nothing of a client's.
-	stateCreating state = "creating"
-	stateReady    state = "ready"
-	// stateDeleting is never exported again.
-	stateDeleting state = "deleting"
-)
+var errNewerRecord = errors.New("a newer version wrote it")
 
 // record is all that the disk knows about one volume.
 type record struct {
-	Version int   `json:"version"`
-	State   state `json:"state"`
+	Version int `json:"version"`
 	Volume
 }
 
 func parseRecord(name string, data []byte) (record, error) {
+	// The version is read alone, because a newer record may have changed the other fields.
+	var version struct{ Version int }
+	if json.Unmarshal(data, &version) == nil && version.Version > recordVersion {
+		return record{}, errNewerRecord
+	}
 	var r record
 	if err := json.Unmarshal(data, &r); err != nil {
 		return record{}, err
 	}
-	switch {
-	case r.Version != recordVersion:
-		return record{}, fmt.Errorf("it has version %d, and only %d is known", r.Version, recordVersion)
-	case r.Name != name:
-		return record{}, fmt.Errorf("it describes %.80q", r.Name)
-	case !slices.Contains([]state{stateCreating, stateReady, stateDeleting}, r.State):
-		return record{}, fmt.Errorf("its state %.80q is unknown", r.State)
-	case r.ExportID == 0 || !path.IsAbs(r.Path):
-		return record{}, errors.New("it lacks an export id or a path")
-	case slices.Contains(r.AllowedClients, netip.Prefix{}):
-		return record{}, errors.New("it has an empty client")
-	}
-	return r, checkName(name)
+	return r, r.validate(name)
 }
 
-// recordStore is a directory with one file for each record.
-type recordStore string
+func (r record) validate(name string) error {
+	switch {
+	case r.Version != recordVersion:
+		return errors.New("it has no version")
+	case r.Name != name:
+		return fmt.Errorf("it describes %.80q", r.Name)
+	case !slices.Contains([]State{StateCreating, StateReady, StateRetained}, r.State):
+		return fmt.Errorf("its state %.80q is unknown", r.State)
+	case r.ExportID == 0 || !path.IsAbs(r.Path):
+		return errors.New("it lacks an export id or a path")
+	case slices.Contains(r.AllowedClients, netip.Prefix{}):
+		return errors.New("it has an empty client")
+	case r.TrashSeconds != nil && (*r.TrashSeconds < 0 || *r.TrashSeconds > maxTrashSeconds):
+		return errors.New("its time in the trash is out of range")
+	}
+	for _, former := range r.FormerNames {
+		if err := checkName(former); err != nil {
+			return err
+		}
+	}
+	return checkName(name)
+}
 
-func (s recordStore) path(name string) string { return filepath.Join(string(s), name+recordSuffix) }
+func readRecord(name, file string) (record, error) {
+	data, err := atomicfile.Read(file)
+	if err != nil {
+		return record{}, err
+	}
+	return parseRecord(name, data)
+}
 
-func (s recordStore) write(r record) error {
-	if err := atomicfile.WriteJSON(s.path(r.Name), r); err != nil {
+func (d *Disk) recordFile(name string) string {
+	return filepath.Join(d.statePath(recordsDir), name+recordSuffix)
+}
+
+// writeRecord writes nothing that the next start would refuse.
+func (d *Disk) writeRecord(r record) error {
+	err := r.validate(r.Name)
+	if err == nil {
+		err = atomicfile.WriteJSON(d.sys, d.recordFile(r.Name), r)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot write the record of %s: %w", r.Name, err)
 	}
 	return nil
 }
 
-func (s recordStore) remove(name string) error { return atomicfile.Remove(s.path(name)) }
+// keepRecord is writeRecord for data that exists, which may use the reserve.
+func (d *Disk) keepRecord(r record) error {
+	return d.WithRoom(func() error { return d.writeRecord(r) })
+}
 
-// readAll reports and skips a record that it cannot read, so that it costs only that volume's export.
-func (s recordStore) readAll() ([]record, error) {
-	entries, err := os.ReadDir(string(s))
-	if err != nil {
-		return nil, err
-	}
-	var records []record
-	for _, entry := range entries {
-		file := filepath.Join(string(s), entry.Name())
-		if strings.HasSuffix(file, atomicfile.TempSuffix) {
-			_ = os.Remove(file) // if it stays, it is ignored again
-			continue
-		}
-		name, isRecord := strings.CutSuffix(entry.Name(), recordSuffix)
-		if !isRecord {
-			continue
-		}
-		var r record
-		data, err := os.ReadFile(file)
-		if err == nil {
-			r, err = parseRecord(name, data)
-		}
-		if err != nil {
-			klog.ErrorS(err, "Cannot read a record; the volume's data is kept but not served", "file", file)
-			continue
-		}
-		records = append(records, r)
-	}
-	return records, nil
+func (d *Disk) move(from, to string) error {
+	return d.WithRoom(func() error { return d.sys.Rename(from, to) })
 }

@@ -1,7 +1,8 @@
 // Package volume keeps the volumes of one disk: a directory, a record and an export for each.
 //
 // The records are the truth, and exports are derived from them. Every step can be repeated:
-// killed at any point, the next start finishes the step or undoes it.
+// killed at any point, the next start finishes the step or undoes it. For that, each change to
+// where data is takes effect by one rename of its directory, and records are put right to match.
 package volume
 
 import (
@@ -9,13 +10,14 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"time"
 )
 
 // Spec is what a volume is made from.
 type Spec struct {
 	// Name is the name of the volume's directory.
 	Name string `json:"name"`
-	// Claim is what the volume was made for.
+	// Claim is the volume's latest user.
 	Claim Claim `json:"claim"`
 	// Size is in bytes.
 	Size int64 `json:"size"`
@@ -25,6 +27,11 @@ type Spec struct {
 	RootSquash bool `json:"rootSquash,omitempty"`
 	// AllowedClients, unless empty, narrows Options.Clients.
 	AllowedClients []netip.Prefix `json:"allowedClients,omitempty"`
+	// TrashSeconds, unless nil, replaces Options.TrashRetention.
+	TrashSeconds *int64 `json:"trashSeconds,omitempty"`
+	// From, unless empty, is a served or trashed volume of the claim's namespace whose directory
+	// this one takes over. The Owner is then that volume's, and the Size at least as large.
+	From string `json:"-"`
 }
 
 // Claim names a volume's user.
@@ -43,9 +50,29 @@ type Owner struct {
 	Mode uint32 `json:"mode"`
 }
 
+// State is where a volume is in its life. All but trashed volumes are served.
+type State string
+
+// The states of a volume.
+const (
+	// StateCreating lasts from Create until Bind, Retain or Abandon.
+	StateCreating State = "creating"
+	// StateReady has been handed to its claim.
+	StateReady State = "ready"
+	// StateRetained was let go on purpose, so no claim gets it without asking.
+	StateRetained State = "retained"
+	// StateTrashed waits to be purged.
+	StateTrashed State = "trashed"
+)
+
 // Volume is a Spec that exists.
 type Volume struct {
+	State State `json:"state"`
 	Spec
+	// Claimed is when the volume got its Claim.
+	Claimed time.Time `json:"claimed"`
+	// FormerNames are the latest volumes through which its data came, oldest first.
+	FormerNames []string `json:"formerNames,omitempty"`
 	// Path is what clients mount. It stays the same if the disk is later mounted elsewhere.
 	Path string `json:"path"`
 	// ExportID is part of every file handle.

@@ -16,9 +16,12 @@
   "keep-old-addresses" $address.keepOld
   "export-subnet" .Values.exportSubnet
   "max-exports" .Values.maxExports
+  "trash-retention" .Values.trashRetention
+  "min-free" .Values.minFree
   "grace-period" .Values.gracePeriod
   "lease-period" .Values.leasePeriod -}}
 {{- with $address.hostname }}{{ $_ := set $flags "server-hostname" . }}{{ end -}}
+{{- if .Values.acceptBlankDisk }}{{ $_ := set $flags "accept-blank-disk" true }}{{ end -}}
 {{- range $name, $value := .Values.extraArgs }}{{ $_ := set $flags (trimAll "-" $name) $value }}{{ end -}}
 {{- range $name, $value := $flags }}
 {{ $name | quote }}: {{ include "nfs.text" $value | quote }}

@@ -1,0 +1,26 @@
+package controller
+
+// Reasons of Warning events.
+const (
+	reasonProvisioningFailed = "ProvisioningFailed"
+	reasonDeleteFailed       = "VolumeFailedDelete"
+	reasonVolumeKept         = "VolumeKept"
+	reasonVolumeUnavailable  = "VolumeUnavailable"
+	reasonVolumeRecovered    = "VolumeRecovered"
+	reasonUpdateFailed       = "VolumeFailedUpdate"
+	reasonWithoutPV          = "VolumeWithoutPV"
+	reasonPurgedEarly        = "VolumePurgedEarly"
+	reasonPurgeFailed        = "PurgeFailed"
+	reasonNFSRestarted       = "NFSRestarted"
+	reasonBlankDisk          = "BlankDisk"
+	reasonPermissionMissing  = "PermissionMissing"
+	reasonAddressFailed      = "AddressCheckFailed"
+	reasonAddressWarning     = "AddressWarning"
+	reasonOldAddressLost     = "OldAddressLost"
+)
+
+// Reasons of Normal events.
+const (
+	reasonTrashed  = "VolumeTrashed"
+	reasonRestored = "VolumeRestored"
+)
