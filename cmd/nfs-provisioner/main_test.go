@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
 
 func TestExitCodesAndMessages(t *testing.T) {
@@ -31,6 +33,9 @@ func TestExitCodesAndMessages(t *testing.T) {
 		"-address-timeout=-1s":             {2, "must not be negative"},
 		"-grace-period=181":                {2, "from 0 to 180"},
 		"-lease-period=0":                  {2, "from 1 to 120"},
+		"-min-free=100%":                   {2, "such as 5%"},
+		"-min-free=NaN%":                   {2, "such as 5%"},
+		"-trash-retention=soon":            {2, "-trash-retention"},
 		"-max-exports=-2":                  {2, "-max-exports"},
 		"-export-subnet=10.0.0.0/8;}":      {2, "-export-subnet"},
 		`-export-dir=/a"b`:                 {2, "-export-dir"},
@@ -57,6 +62,20 @@ func TestFlagsAreReadAsPeopleWriteThem(t *testing.T) {
 	if err != nil || config.address.Choice.Host.Name != "nfs.store" || config.gracePeriod != 90*time.Second || config.exportDir != "/data" {
 		t.Fatalf("got %+v, %v", config, err)
 	}
+}
+
+func FuzzMinFree(f *testing.F) {
+	f.Add("2.5 %")
+	f.Add("10Gi")
+	f.Fuzz(func(t *testing.T, text string) {
+		var first, again volume.MinFree
+		if (minFree{&first}).Set(text) != nil {
+			return
+		}
+		if err := (minFree{&again}).Set(minFree{&first}.String()); err != nil || again != first || first.Bytes < 0 || first.Percent >= 100 {
+			t.Fatalf("%q gives %+v, which reads back as %+v, %v", text, first, again, err)
+		}
+	})
 }
 
 func readRepoFile(t *testing.T, path string) string {

@@ -259,7 +259,9 @@ spec:
             - "-keep-old-addresses=true"
             - "-lease-period=10"
             - "-max-exports=-1"
+            - "-min-free=5%"
             - "-provisioner=cluster.local/nfs-server-provisioner"
+            - "-trash-retention=24h"
           env:
             - name: SERVICE_NAME
               value: "nfs-server-provisioner"

@@ -28,9 +28,10 @@ func TestFailedPodLookupDoesNotPassAnotherPodsService(t *testing.T) {
 		lookups++
 		return lookups == 1, nil, errors.New("the API server is busy")
 	})
-	c, err := New(t.Context(), Options{Client: api, Address: AddressOptions{
+	volumes, _ := newVolumes(t, &hookExporter{})
+	c, err := New(Options{Client: api, Volumes: volumes, Address: AddressOptions{
 		Choice: address.Choice{Service: address.Service{Name: "nfs", Namespace: "store"}},
-		Policy: address.PolicyEnforce, History: address.OpenHistory(t.TempDir()), PodNamespace: "store", PodName: "nfs-0",
+		Policy: address.PolicyEnforce, History: address.OpenHistory(t.TempDir(), func(write func() error) error { return write() }), PodNamespace: "store", PodName: "nfs-0",
 	}})
 	check(t, err)
 

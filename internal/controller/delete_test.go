@@ -17,35 +17,50 @@ import (
 	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
 
-type noExporter struct{}
+// hookExporter serves nothing.
+type hookExporter struct{ onUnexport func() }
 
-func (noExporter) Export(context.Context, volume.Export) error { return nil }
-func (noExporter) Unexport(context.Context, uint16) error      { return nil }
+func (*hookExporter) Export(context.Context, volume.Export) error { return nil }
+
+func (e *hookExporter) Unexport(context.Context, uint16) error {
+	if e.onUnexport != nil {
+		e.onUnexport()
+	}
+	return nil
+}
+
+func newVolumes(t *testing.T, exporter volume.Exporter) (volumes *volume.Manager, diskID string) {
+	t.Helper()
+	disk, err := volume.OpenDisk(t.Context(), t.TempDir())
+	check(t, err)
+	volumes, err = volume.NewManager(disk, volume.Options{Exporter: exporter, MaxVolumes: -1})
+	check(t, err)
+	return volumes, disk.ID()
+}
 
 // deleteScene is a cache that says "delete", and an API server that may know better.
 type deleteScene struct {
 	*Controller
 	api          *fake.Clientset
+	exporter     hookExporter
 	cached, live *corev1.PersistentVolume
 	others       []runtime.Object
 }
 
 func newDeleteScene(t *testing.T) *deleteScene {
 	t.Helper()
-	disk, err := volume.OpenDisk(t.Context(), t.TempDir())
-	check(t, err)
-	volumes, err := volume.NewManager(disk, volume.Options{Exporter: noExporter{}, MaxVolumes: -1})
-	check(t, err)
+	s := &deleteScene{api: fake.NewClientset()}
+	volumes, diskID := newVolumes(t, &s.exporter)
 	v, err := volumes.Create(t.Context(), volume.Spec{Name: "pvc-1", Owner: volume.Owner{UID: os.Getuid(), Mode: 0o700}})
 	check(t, err)
 
-	s := &deleteScene{api: fake.NewClientset()}
-	s.Controller, err = New(t.Context(), Options{Client: s.api, Volumes: volumes, DiskID: disk.ID()})
+	s.Controller, err = New(Options{Client: s.api, Volumes: volumes, DiskID: diskID})
 	check(t, err)
 	s.cached = s.newPV(v, plan{}, &corev1.PersistentVolumeClaim{}, &storagev1.StorageClass{})
 	s.cached.UID, s.cached.Status.Phase = "pv-uid", corev1.VolumeReleased
 	s.cached.Spec.ClaimRef = &corev1.ObjectReference{Namespace: "apps", Name: "data", UID: "1"}
 	s.live = s.cached.DeepCopy()
+	check(t, s.pvs.GetStore().Add(s.cached))
 	return s
 }
 
@@ -67,7 +82,6 @@ func (s *deleteScene) fail(verb, resource string) {
 func (s *deleteScene) withLaggingCache(t *testing.T, late ...*corev1.PersistentVolume) {
 	t.Helper()
 	s.live.Finalizers = []string{libraryFinalizer}
-	check(t, s.pvs.GetStore().Add(s.cached))
 	s.api.PrependReactor("delete", "persistentvolumes", func(clienttesting.Action) (bool, runtime.Object, error) {
 		marked := s.live.DeepCopy()
 		marked.DeletionTimestamp = new(metav1.Now())
@@ -101,6 +115,14 @@ func TestDataIsRemovedOnlyOnProof(t *testing.T) {
 		"the claim cannot be read":     {func(s *deleteScene) { s.fail("get", "persistentvolumeclaims") }, false},
 		"the PVs cannot be listed":     {func(s *deleteScene) { s.fail("list", "persistentvolumes") }, false},
 		"the PV cannot be marked":      {func(s *deleteScene) { s.withLaggingCache(t); s.fail("delete", "persistentvolumes") }, false},
+		"Retain comes during the unexport": {func(s *deleteScene) {
+			late := s.cached.DeepCopy()
+			late.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+			s.exporter.onUnexport = func() { check(t, s.pvs.GetStore().Add(late)) }
+		}, false},
+		"a second PV comes during the unexport": {func(s *deleteScene) {
+			s.exporter.onUnexport = func() { check(t, s.pvs.GetStore().Add(s.secondPV())) }
+		}, false},
 		"a CSI PV mounts the directory": {func(s *deleteScene) {
 			second := s.secondPV()
 			second.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -41,6 +42,11 @@ func TestParametersAndAnnotations(t *testing.T) {
 		{pairs{"mode": "488"}, nil, "bad parameter mode"},
 		{pairs{"mode": "10000"}, nil, "bad parameter mode"},
 		{pairs{"rootSquash": "maybe"}, nil, "neither true nor false"},
+		{pairs{"trashRetention": "7D"}, pairs{annotationRestoreFrom: " PV/pvc-1\n"}, "0:none 2777"},
+		{pairs{"trashRetention": "-1h"}, nil, "bad parameter trashRetention"},
+		{pairs{"restore-from": "pvc-1"}, nil, "unknown parameter"},
+		{nil, pairs{annotationRestoreFrom: "../pvc-1"}, "not the name of a PV"},
+		{nil, pairs{annotationPrefix + "trashRetention": "1000d"}, "unknown annotation"},
 		{pairs{"gid": "1", "GID": "2"}, nil, "given twice"},
 		{pairs{"z": "", "a\x1b": ""}, nil, `unknown parameter "a\x1b"`},
 		{nil, pairs{annotationPrefix + "rootSquash": "false"}, "unknown annotation"},
@@ -68,9 +74,14 @@ func TestReferenceHasEveryParameterAndEvent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	reasons, err := os.ReadFile("reasons.go")
+	check(t, err)
 	names := []string{
-		annotationServer, annotationDiskID, annotationExportID,
-		reasonProvisioningFailed, reasonVolumeKept, reasonAddressFailed, reasonAddressWarning, reasonOldAddressLost,
+		annotationServer, annotationDiskID, annotationExportID, annotationRestoreFrom,
+		annotationRootSquash, annotationAllowedClients, annotationTrashRetention,
+	}
+	for _, match := range regexp.MustCompile(`= "(\w+)"`).FindAllSubmatch(reasons, -1) {
+		names = append(names, string(match[1]))
 	}
 	for _, known := range knownParameters() {
 		if names = append(names, known.key); known.onClaim {
@@ -95,6 +106,15 @@ func FuzzParameters(f *testing.F) {
 			}
 		} else if owner := p.owner(); owner.UID < 0 || owner.Mode > maxMode || owner.GID != nil && *owner.GID < 0 {
 			t.Fatalf("%q=%q gives %+v", key, value, owner)
+		}
+	})
+}
+
+func FuzzVolumeName(f *testing.F) {
+	f.Add("persistentvolume/pvc-1")
+	f.Fuzz(func(t *testing.T, text string) {
+		if name, err := parseVolumeName(text); err == nil && (name == "" || name[0] == '.' || strings.ContainsAny(name, "/\n\x00")) {
+			t.Fatalf("%q gives %q", text, name)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 )
@@ -9,12 +10,13 @@ func TestExportIDOfADeletedVolumeIsNotUsedAgain(t *testing.T) {
 	f := newFixture(t)
 	var last uint16
 	for i := range 2 * idBatch {
-		id := f.create("a").ExportID
+		name := fmt.Sprint("v", i)
+		id := f.create(name).ExportID
 		if id <= last {
 			t.Fatalf("id %d follows %d", id, last)
 		}
 		last = id
-		check(t, f.Delete(t.Context(), "a"))
+		check(t, f.remove(name))
 		if i%(idBatch+3) == 0 {
 			f.restart()
 		}
@@ -37,7 +39,7 @@ func TestLostCounterAvoidsRecentIDs(t *testing.T) {
 	f := newFixture(t)
 	f.create("kept")
 	f.create("deleted")
-	check(t, f.Delete(t.Context(), "deleted"))
+	check(t, f.remove("deleted"))
 	f.write(stateDirName+"/"+idsFile, "")
 	f.restart()
 	if id := f.create("a").ExportID; id != 32768 {

@@ -1,9 +1,11 @@
 package volume
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,6 +30,7 @@ func (m *Manager) load() error {
 	}
 	records = m.dropOutdated(records)
 	m.ids = openIDs(m.disk, m.opts.ReservedExportIDs, records)
+	slices.SortStableFunc(records, m.disk.compareRecords)
 	for _, r := range records {
 		if !m.ids.take(r.ExportID) {
 			m.markDamaged(r.Name, m.disk.recordFile(r.Name), fmt.Errorf("its export id %d is taken", r.ExportID))
@@ -39,6 +42,18 @@ func (m *Manager) load() error {
 		m.catalog.put(e)
 	}
 	return m.findStrays()
+}
+
+// compareRecords puts the older of two records with one export id first: a copy or an edit made the other.
+func (d *Disk) compareRecords(a, b record) int {
+	if a.ExportID == b.ExportID {
+		infoA, errA := os.Stat(d.recordFile(a.Name))
+		infoB, errB := os.Stat(d.recordFile(b.Name))
+		if errA == nil && errB == nil {
+			return infoA.ModTime().Compare(infoB.ModTime())
+		}
+	}
+	return cmp.Compare(a.ExportID, b.ExportID)
 }
 
 func (m *Manager) loadTrash() error {

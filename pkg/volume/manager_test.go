@@ -10,6 +10,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestCreateIsSafeToRepeat(t *testing.T) {
@@ -31,11 +34,11 @@ func TestCreateIsSafeToRepeat(t *testing.T) {
 
 func TestCreateGoesOnAfterAFailedExport(t *testing.T) {
 	f := newFixture(t)
-	f.exporter.failing = true
+	f.sys.always = "export"
 	if _, err := f.Create(t.Context(), spec("a")); !errors.Is(err, errInjected) {
 		t.Fatalf("got %v", err)
 	}
-	f.exporter.failing = false
+	f.sys.always = ""
 	if v := f.create("a"); v.ExportID != 1 || f.exporter.live[1].Dir != v.Path {
 		t.Fatalf("got %+v and exports %v", v, f.exporter.live)
 	}
@@ -49,7 +52,7 @@ func TestNoNameLeavesTheDisk(t *testing.T) {
 		if _, err := f.Create(t.Context(), spec(name)); err == nil {
 			t.Errorf("%q was created", name)
 		}
-		if err := f.Delete(t.Context(), name); err == nil {
+		if err := f.remove(name); err == nil {
 			t.Errorf("%q was deleted", name)
 		}
 	}
@@ -75,57 +78,95 @@ func TestConcurrentCreatesKeepToTheLimit(t *testing.T) {
 func TestUnfinishedCreateIsUndoneOnlyIfEmpty(t *testing.T) {
 	f := newFixture(t)
 	for _, name := range []string{"empty", "used"} {
-		f.create(name)
-		r, _ := f.lookup(name)
-		_, err := f.mark(r, stateCreating)
+		_, err := f.Create(t.Context(), spec(name))
 		check(t, err)
 	}
-	check(t, os.Remove(filepath.Join(f.root, "empty/data")))
-	f.restart()
-	if f.Has("empty") || f.exists("empty") || !f.exists("used/data") || len(f.exporter.live) != 0 {
-		t.Fatalf("the records are %v", f.records)
+	f.write("used/data", "")
+	f.create("bound")
+	check(t, os.Remove(filepath.Join(f.root, "bound/data")))
+	for _, name := range []string{"empty", "used", "bound"} {
+		check(t, f.Abandon(t.Context(), name))
 	}
-	if _, err := f.Create(t.Context(), spec("used")); err != nil || !f.exists("used/data") {
-		t.Fatalf("the create did not finish: %v", err)
-	}
+	assertEqual(t, "what exists", []bool{f.exists("empty"), f.exists("used/data"), f.exists("bound")}, []bool{false, true, true})
+	assertEqual(t, "the number of exports", len(f.exporter.live), 2)
 }
 
-func TestInterruptedDeleteIsFinishedAndNeverExportedAgain(t *testing.T) {
+func TestDeleteThatIsCalledOffKeepsTheVolume(t *testing.T) {
 	f := newFixture(t)
-	f.create("a")
-	f.exporter.failing = true
-	if err := f.Delete(t.Context(), "a"); !errors.Is(err, errInjected) || !f.exists("a/data") {
-		t.Fatalf("a volume that is still exported was moved: %v", err)
-	}
-	f.restart()
-	if f.Has("a") || f.exists("a") || len(f.exporter.live) != 0 {
-		t.Fatalf("the records are %v", f.records)
-	}
-	check(t, f.Delete(t.Context(), "a"))
-	check(t, f.trash.empty())
-	if entries, _ := os.ReadDir(f.trash.dir); len(entries) != 0 {
-		t.Fatalf("the trash holds %v", entries)
-	}
+	v := f.create("a")
+	assertFails(t, f.Delete(t.Context(), "a", func() error { return errInjected }), errInjected.Error())
+	check(t, f.Serve(t.Context(), "a"))
+	assertEqual(t, "the export", f.exporter.live[v.ExportID].Dir, v.Path)
 }
 
 func TestDamagedRecordCostsOneExportAndNoData(t *testing.T) {
-	f := newFixture(t)
-	f.create("good")
-	f.create("bad")
-	f.write(stateDirName+"/volumes/bad.json", `{"version": 1, "sta`)
-	f.restart()
-	if err := f.Delete(t.Context(), "bad"); err == nil || !f.exists("bad/data") || len(f.exporter.live) != 1 {
-		t.Fatalf("the delete gave %v, and the exports are %v", err, f.exporter.live)
+	for name, damage := range map[string]func(*fixture){
+		"cut short": func(f *fixture) { f.write(recordOf("pvc-bad"), `{"version": 1, "sta`) },
+		"empty":     func(f *fixture) { f.write(recordOf("pvc-bad"), "") },
+		"missing":   func(f *fixture) { check(t, os.Remove(f.disk.recordFile("pvc-bad"))) },
+		"another's": func(f *fixture) { f.write(recordOf("pvc-bad"), f.read(recordOf("pvc-good"))) },
+		"id twice": func(f *fixture) {
+			f.write(recordOf("pvc-bad"), strings.ReplaceAll(f.read(recordOf("pvc-good")), "pvc-good", "pvc-bad"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.create("pvc-good")
+			check(t, os.Chtimes(f.disk.recordFile("pvc-good"), time.Time{}, time.Unix(1, 0)))
+			bad := f.create("pvc-bad")
+			damage(f)
+			f.restart()
+			assertFails(t, f.Damage("pvc-bad"), "pvc-bad.json cannot be used")
+			assertFails(t, f.remove("pvc-bad"), "its data is kept")
+			assertEqual(t, "the number of exports", len(f.exporter.live), 1)
+
+			check(t, errors.Join(f.Recover(t.Context(), bad), f.Serve(t.Context(), "pvc-bad"), f.Damage("pvc-bad")))
+			assertEqual(t, "the export", f.exporter.live[bad.ExportID].Dir, bad.Path)
+			assertEqual(t, "the data", f.read("pvc-bad/data"), "pvc-bad")
+		})
 	}
 }
 
-func TestVanishedDirectoryIsNotMadeAgain(t *testing.T) {
+func TestNewerRecordIsNeverOverwritten(t *testing.T) {
 	f := newFixture(t)
-	check(t, os.RemoveAll(f.create("a").Path))
+	v := f.create("a")
+	const newer = `{"version": 2, "name": {"new": "shape"}}`
+	f.write(recordOf("a"), newer)
 	f.restart()
-	if _, err := f.Create(t.Context(), spec("a")); err == nil || f.exists("a") || len(f.exporter.live) != 0 {
-		t.Fatalf("the create gave %v, and the exports are %v", err, f.exporter.live)
+	_, err := f.Create(t.Context(), spec("a"))
+	assertFails(t, err, "run that version")
+	assertFails(t, f.Recover(t.Context(), v), "run that version")
+	assertEqual(t, "the record", f.read(recordOf("a")), newer)
+}
+
+func TestRecordSavedByAnEditorReadsTheSame(t *testing.T) {
+	f := newFixture(t)
+	want := f.create("a")
+	f.write(recordOf("a"), "\ufeff\r\n"+strings.NewReplacer("\n", "\r\n", "exportID", "exportid").Replace(f.read(recordOf("a"))))
+	f.restart()
+	got, _ := f.Get("a")
+	assertEqual(t, "the volume", got, want)
+}
+
+func TestVanishedDirectoryIsReportedAndNotMadeAgain(t *testing.T) {
+	f := newFixture(t)
+	v := f.create("a")
+	f.create("b")
+	check(t, os.Rename(v.Path, v.Path+".moved"))
+	var heard news
+	f.sweep(unix.Timespec{}, &heard)
+	assertEqual(t, "the news", heard, news{"changed a"})
+
+	f.restart()
+	_, err := f.Create(t.Context(), spec("a"))
+	assertFails(t, err, "has vanished")
+	if f.exists("a") || len(f.exporter.live) != 1 {
+		t.Fatalf("the exports are %v", f.exporter.live)
 	}
+
+	check(t, os.Rename(v.Path+".moved", v.Path))
+	check(t, f.Serve(t.Context(), "a"))
+	assertEqual(t, "the export", f.exporter.live[v.ExportID].Dir, v.Path)
 }
 
 func FuzzRecord(f *testing.F) {

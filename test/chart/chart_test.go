@@ -131,6 +131,16 @@ func TestValuesStayText(t *testing.T) {
 	}
 }
 
+func TestSafetyValuesBecomeFlags(t *testing.T) {
+	for values, want := range map[string][]string{
+		"": {"-trash-retention=24h", "-min-free=5%"},
+		"{trashRetention: 0, minFree: 1000000000, acceptBlankDisk: true}": {"-trash-retention=0", "-min-free=1000000000", "-accept-blank-disk=true"},
+	} {
+		args := renderPod(t, values).Containers[0].Args
+		assertPrints(t, slices.DeleteFunc(want, func(arg string) bool { return slices.Contains(args, arg) }), "[]")
+	}
+}
+
 func TestExtraClassesInheritAllButParameters(t *testing.T) {
 	classes := render[storagev1.StorageClass](t, "StorageClass", `
 storageClass: {parameters: {uid: 5}}

@@ -16,7 +16,7 @@ func main() {
 	if !rig.Inside() {
 		step("Starting etcd, kube-apiserver and kube-controller-manager in a sandbox")
 	}
-	code := rig.Main(func(cluster *rig.Cluster) int {
+	code := rig.Main(rig.Options{}, func(cluster *rig.Cluster) int {
 		r := &runner{}
 		demonstrate(r, cluster)
 		r.cleanUp()

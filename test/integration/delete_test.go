@@ -33,7 +33,7 @@ func awaitReleased(r *rig.Release, pv *corev1.PersistentVolume) {
 }
 
 func TestDeletePolicyRemovesOnlyThatVolume(t *testing.T) {
-	r, server := serve(t)
+	r, server := serve(t, noTrash)
 	doomed, neighbour := seed(t, r.Node, r.Bind("doomed")), seed(t, r.Node, r.Bind("neighbour"))
 	rig.Run(t, "ln", "-s", "../"+neighbour.Name, r.VolumeDir(doomed)+"/link")
 
@@ -45,7 +45,7 @@ func TestDeletePolicyRemovesOnlyThatVolume(t *testing.T) {
 }
 
 func TestRetainPolicyKeepsTheData(t *testing.T) {
-	r, _ := serve(t, "storageClass.reclaimPolicy=Retain")
+	r, _ := serve(t, noTrash, "storageClass.reclaimPolicy=Retain")
 	kept, dropped := seed(t, r.Node, r.Bind("kept")), r.Bind("dropped")
 	r.DeleteClaim("kept")
 	r.DeleteClaim("dropped")
@@ -61,7 +61,7 @@ func TestRetainPolicyKeepsTheData(t *testing.T) {
 }
 
 func TestReleasedVolumeWithLiveClaimKeepsItsData(t *testing.T) {
-	r, _ := serve(t)
+	r, _ := serve(t, noTrash)
 	pv := seed(t, r.Node, r.Bind("data"))
 	// Kubernetes binds it again within moments, so it is forced until the server has seen it.
 	rig.Eventually(t, "the server to refuse the delete", func() error {
@@ -78,7 +78,7 @@ func TestReleasedVolumeWithLiveClaimKeepsItsData(t *testing.T) {
 }
 
 func TestVolumeThatASecondPVMountsIsKept(t *testing.T) {
-	r, _ := serve(t)
+	r, _ := serve(t, noTrash)
 	pv := seed(t, r.Node, r.Bind("data"))
 	second := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: r.Class + "-second"}, Spec: corev1.PersistentVolumeSpec{
 		Capacity: pv.Spec.Capacity, AccessModes: pv.Spec.AccessModes, StorageClassName: "manual",
@@ -96,7 +96,7 @@ func TestVolumeThatASecondPVMountsIsKept(t *testing.T) {
 }
 
 func TestPVDeletedBeforeItsClaimLosesAndLeaksNothing(t *testing.T) {
-	r, _ := serve(t)
+	r, _ := serve(t, noTrash)
 	pv := seed(t, r.Node, r.Bind("data"))
 	r.Kubectl("delete", "persistentvolume", pv.Name, "--wait=false")
 	settle(t, r)
@@ -107,7 +107,7 @@ func TestPVDeletedBeforeItsClaimLosesAndLeaksNothing(t *testing.T) {
 }
 
 func TestPVOfAnotherDiskIsNeverTouched(t *testing.T) {
-	r, server := serve(t)
+	r, server := serve(t, noTrash)
 	pv := r.Bind("data")
 	server.Stop()
 	r.DeleteClaim("data")

@@ -12,7 +12,7 @@ import (
 )
 
 func TestDiskThatIsABindMountedDirectoryWorks(t *testing.T) {
-	r := install(t, shortGrace)
+	r := install(t, shortGrace, noTrash)
 	nodeDisk := rig.NewDisk(t, "ext4").Dir
 	r.Disk = nodeDisk + "/var/lib/local-path/data"
 	rig.Check(t, os.MkdirAll(r.Disk, 0o777))

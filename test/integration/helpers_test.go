@@ -27,6 +27,11 @@ import (
 // shortGrace is for tests that restart: the test client speaks NFS 4.0, which forces the whole period.
 const shortGrace = "gracePeriod=2,leasePeriod=2"
 
+// noTrash is for tests that wait for deleted data to be gone.
+const noTrash = "trashRetention=0"
+
+const stateDir = "/.nfs-provisioner"
+
 func install(t *testing.T, values ...string) *rig.Release {
 	t.Helper()
 	t.Parallel()
@@ -38,6 +43,15 @@ func serve(t *testing.T, values ...string) (*rig.Release, *rig.Process) {
 	r := install(t, values...)
 	return r, r.Serve()
 }
+
+// installAlone is install in a cluster that the test may disturb.
+func installAlone(t *testing.T, values ...string) *rig.Release {
+	t.Helper()
+	t.Parallel()
+	return cluster.NewCluster(t).Install(t, values...)
+}
+
+func withRaceDetector(c *rig.Container) { c.Race = true }
 
 // withFlags wins over the chart's flags, without the cost of an upgrade.
 func withFlags(flags ...string) func(*rig.Container) {

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 		fmt.Println("Skipping the integration tests, because", skipVariable, "is set")
 		return
 	}
-	os.Exit(rig.Main(func(c *rig.Cluster) int {
+	os.Exit(rig.Main(rig.Options{Race: true}, func(c *rig.Cluster) int {
 		cluster = c
 		return m.Run()
 	}))

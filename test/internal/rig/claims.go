@@ -13,6 +13,13 @@ import (
 // Claim creates a ReadWriteMany claim of the release's class, after any changes to it.
 func (r *Release) Claim(name string, changes ...func(*corev1.PersistentVolumeClaim)) *corev1.PersistentVolumeClaim {
 	r.t.Helper()
+	claim, err := r.TryClaim(name, changes...)
+	Check(r.t, err)
+	return claim
+}
+
+// TryClaim is Claim that returns its error.
+func (r *Release) TryClaim(name string, changes ...func(*corev1.PersistentVolumeClaim)) (*corev1.PersistentVolumeClaim, error) {
 	claim := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.PersistentVolumeClaimSpec{
@@ -24,9 +31,7 @@ func (r *Release) Claim(name string, changes ...func(*corev1.PersistentVolumeCla
 	for _, change := range changes {
 		change(claim)
 	}
-	claim, err := r.Client.CoreV1().PersistentVolumeClaims(r.Namespace).Create(r.t.Context(), claim, metav1.CreateOptions{})
-	Check(r.t, err)
-	return claim
+	return r.Client.CoreV1().PersistentVolumeClaims(r.Namespace).Create(r.t.Context(), claim, metav1.CreateOptions{})
 }
 
 // AwaitBound returns a claim's PV.
@@ -75,8 +80,14 @@ func (r *Release) AwaitPVGone(pv *corev1.PersistentVolume) {
 // Warnings returns the texts of an object's Warning events.
 func (r *Release) Warnings(object metav1.Object) []string {
 	r.t.Helper()
+	return r.Events(object, "type=Warning")
+}
+
+// Events returns the texts of those of an object's events that a field selector picks.
+func (r *Release) Events(object metav1.Object, selector string) []string {
+	r.t.Helper()
 	events, err := r.Client.CoreV1().Events("").List(r.t.Context(), metav1.ListOptions{
-		FieldSelector: "type=Warning,involvedObject.uid=" + string(object.GetUID()),
+		FieldSelector: selector + ",involvedObject.uid=" + string(object.GetUID()),
 	})
 	Check(r.t, err)
 	var texts []string
@@ -87,16 +98,21 @@ func (r *Release) Warnings(object metav1.Object) []string {
 }
 
 // AwaitWarning returns the object's first Warning event that has text in it.
-func (r *Release) AwaitWarning(object metav1.Object, text string) (message string) {
+func (r *Release) AwaitWarning(object metav1.Object, text string) string {
 	r.t.Helper()
-	Eventually(r.t, fmt.Sprintf("a warning on %s with %q", object.GetName(), text), func() error {
-		warnings := r.Warnings(object)
-		for _, message = range warnings {
+	return r.AwaitEvent(object, "type=Warning", text)
+}
+
+// AwaitEvent is AwaitWarning for the events that a field selector picks.
+func (r *Release) AwaitEvent(object metav1.Object, selector, text string) (message string) {
+	r.t.Helper()
+	Eventually(r.t, fmt.Sprintf("an event on %s with %s and %q", object.GetName(), selector, text), func() error {
+		for _, message = range r.Events(object, selector) {
 			if strings.Contains(message, text) {
 				return nil
 			}
 		}
-		return fmt.Errorf("its warnings are %q", warnings)
+		return fmt.Errorf("its warnings are %q", r.Warnings(object))
 	})
 	return message
 }

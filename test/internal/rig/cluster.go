@@ -10,8 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"runtime"
 	"strings"
 	"sync/atomic"
 
@@ -24,89 +22,113 @@ import (
 
 const (
 	apiHost         = "10.244.0.1"
-	apiPort         = "6443"
 	apiCertificate  = workDir + "/pki/apiserver.crt"
 	adminKubeconfig = workDir + "/admin.kubeconfig"
+	// Each cluster has three ports: the API server's, and etcd's two.
+	firstPort       = 6443
+	portsPerCluster = 3
 )
 
 // Cluster is a dual-stack control plane with RBAC and Pod Security, and without nodes.
 type Cluster struct {
 	// Client has every right.
 	Client kubernetes.Interface
+	// Only a test that has the cluster to itself may disturb these.
+	APIServer, ControllerManager *Daemon
 
-	serial atomic.Int32
+	*shared
+	etcd       *Daemon
+	port       int
+	kubeconfig string
 }
 
-// next returns a number that no other name or address of the cluster has.
-func (c *Cluster) next() int { return int(c.serial.Add(1)) }
+// shared is what all clusters of a sandbox have in common.
+type shared struct {
+	adminToken string
+	serial     atomic.Int32
+}
 
-func startCluster() (*Cluster, error) {
+// next returns a number that no other name or address of the sandbox has.
+func (s *shared) next() int { return int(s.serial.Add(1)) }
+
+func startFirstCluster() (*Cluster, error) {
 	if err := setUpBridge(); err != nil {
 		return nil, fmt.Errorf("the kernel must have bridges, veth and IPv6: %w", err)
 	}
-	adminToken := rand.Text()
-	if err := errors.Join(writeCredentials(adminToken), writeKubeconfig(adminKubeconfig, adminToken)); err != nil {
+	c := &Cluster{shared: &shared{adminToken: rand.Text()}, port: firstPort, kubeconfig: adminKubeconfig}
+	if err := writeCredentials(c.adminToken); err != nil {
 		return nil, err
 	}
-	if err := startDaemon("etcd", "--data-dir=etcd", "--listen-client-urls=http://127.0.0.1:2379",
-		"--advertise-client-urls=http://127.0.0.1:2379", "--listen-peer-urls=http://127.0.0.1:2380"); err != nil {
-		return nil, err
-	}
-	if err := startDaemon("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=pki",
-		"--bind-address="+apiHost, "--advertise-address="+apiHost, "--secure-port="+apiPort, "--endpoint-reconciler-type=none",
+	return c, c.start(workDir)
+}
+
+// NewCluster starts another control plane, on a fresh etcd, that lasts as long as t.
+func (c *Cluster) NewCluster(t T) *Cluster {
+	t.Helper()
+	dir := TempDir(t)
+	other := &Cluster{shared: c.shared, port: firstPort + portsPerCluster*c.next(), kubeconfig: dir + "/kubeconfig"}
+	err := other.start(dir)
+	t.Cleanup(func() {
+		for _, daemon := range []*Daemon{other.ControllerManager, other.APIServer, other.etcd} {
+			daemon.Kill()
+		}
+		Check(t, os.RemoveAll(dir))
+	})
+	Check(t, err)
+	return other
+}
+
+func (c *Cluster) start(dir string) error {
+	etcdURL := fmt.Sprint("http://127.0.0.1:", c.port+1)
+	c.etcd = newDaemon(dir, func() error { return nil }, "etcd", "--data-dir="+dir+"/etcd", "--listen-client-urls="+etcdURL,
+		"--advertise-client-urls="+etcdURL, fmt.Sprint("--listen-peer-urls=http://127.0.0.1:", c.port+2))
+	c.APIServer = newDaemon(dir, c.checkAPIServer, "kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir=pki",
+		"--bind-address="+apiHost, "--advertise-address="+apiHost, fmt.Sprint("--secure-port=", c.port), "--endpoint-reconciler-type=none",
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--allow-privileged",
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
 		"--service-account-issuer=https://rig", "--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",
-		"--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112"); err != nil {
-		return nil, err
-	}
-	c := &Cluster{}
-	if err := awaitDaemon("kube-apiserver", c.connect); err != nil {
-		return nil, err
-	}
-	if err := startDaemon("kube-controller-manager", "--kubeconfig="+adminKubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--kube-api-qps=5000", "--kube-api-burst=10000", "--flex-volume-plugin-dir=flex", "--controllers="+strings.Join([]string{
+		"--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112")
+	c.ControllerManager = newDaemon(dir, c.checkControllerManager, "kube-controller-manager", "--kubeconfig="+c.kubeconfig,
+		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=10000", "--flex-volume-plugin-dir=flex",
+		"--controllers="+strings.Join([]string{
 			"persistentvolume-binder-controller", "persistentvolume-protection-controller", "persistentvolumeclaim-protection-controller",
 			"statefulset-controller", "serviceaccount-controller",
-		}, ",")); err != nil {
-		return nil, err
+		}, ","))
+
+	err := c.writeKubeconfig(c.kubeconfig, c.adminToken)
+	for _, daemon := range []*Daemon{c.etcd, c.APIServer, c.ControllerManager} {
+		if err == nil {
+			err = daemon.Start()
+		}
 	}
-	return c, awaitDaemon("kube-controller-manager", func() error {
-		_, err := c.Client.CoreV1().ServiceAccounts("default").Get(context.Background(), "default", metav1.GetOptions{})
-		return err
-	})
+	return err
 }
 
-func (c *Cluster) connect() error {
-	config, err := clientcmd.BuildConfigFromFlags("", adminKubeconfig)
-	if err != nil {
-		return err
-	}
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	if c.Client, err = kubernetes.NewForConfig(config); err != nil {
-		return err
+func (c *Cluster) checkAPIServer() error {
+	if c.Client == nil { // it needs the certificate that the first API server makes
+		if err := c.connect(); err != nil {
+			return err
+		}
 	}
 	return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error()
 }
 
-func startDaemon(name string, args ...string) error {
-	log, err := os.Create(name + ".log")
+func (c *Cluster) checkControllerManager() error {
+	_, err := c.Client.CoreV1().ServiceAccounts("default").Get(context.Background(), "default", metav1.GetOptions{})
+	return err
+}
+
+func (c *Cluster) connect() error {
+	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig)
 	if err != nil {
 		return err
 	}
-	defer log.Close()
-	cmd := exec.CommandContext(context.Background(), name, args...)
-	cmd.Stdout, cmd.Stderr = log, log
-	cmd.Env = append(os.Environ(), "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH)
-	return cmd.Start()
-}
-
-func awaitDaemon(name string, ready func() error) error {
-	if err := poll(ready); err != nil {
-		log, _ := os.ReadFile(name + ".log")
-		return fmt.Errorf("%s did not start: %w\n%s", name, err, log[max(0, len(log)-4096):])
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	client, err := kubernetes.NewForConfig(config)
+	if err == nil {
+		c.Client = client
 	}
-	return nil
+	return err
 }
 
 func writeCredentials(adminToken string) error {
@@ -120,9 +142,9 @@ func writeCredentials(adminToken string) error {
 		os.WriteFile("tokens.csv", []byte(adminToken+",admin,admin,system:masters\n"), 0o600))
 }
 
-func writeKubeconfig(path, token string) error {
+func (c *Cluster) writeKubeconfig(path, token string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"rig": {Server: "https://" + apiHost + ":" + apiPort, CertificateAuthority: apiCertificate}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"rig": {Server: fmt.Sprint("https://", apiHost, ":", c.port), CertificateAuthority: apiCertificate}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"rig": {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{"rig": {Cluster: "rig", AuthInfo: "rig"}},
 		CurrentContext: "rig",

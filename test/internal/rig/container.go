@@ -17,6 +17,8 @@ import (
 	"time"
 )
 
+const maxLogShown = 32 << 10
+
 // Mount is a directory or a file in a container. With no Source, it is a tmpfs.
 type Mount struct {
 	Source   string
@@ -34,12 +36,18 @@ type Container struct {
 	Capabilities []string
 	Privileged   bool
 	ReadOnlyRoot bool
+	// Race runs the server that was built with the race detector.
+	Race bool
 }
 
 func (c *Container) argv() []string {
+	binary := Binary
+	if c.Race {
+		binary = raceBinary
+	}
 	argv := c.Host.Command("bwrap", "--info-fd", "3", "--unshare-pid", "--unshare-ipc", "--as-pid-1",
 		"--overlay-src", imageDir, "--tmp-overlay", "/", "--proc", "/proc", "--ro-bind", "/sys", "/sys",
-		"--ro-bind", Binary, "/usr/local/bin/nfs-provisioner",
+		"--ro-bind", binary, "/usr/local/bin/nfs-provisioner",
 		"--clearenv", "--setenv", "PATH", "/usr/local/bin:/usr/sbin:/usr/bin", "--chdir", "/")
 	if c.Privileged {
 		argv = append(argv, "--dev-bind", "/dev", "/dev")
@@ -84,6 +92,9 @@ type Process struct {
 // Start runs the container until it exits or t ends. If t fails, it prints the container's log.
 func (c *Container) Start(t T) *Process {
 	t.Helper()
+	if _, err := os.Stat(raceBinary); c.Race && err != nil {
+		t.Fatalf("the race detector needs a C compiler, and cc was not on PATH")
+	}
 	infoReader, infoWriter, err := os.Pipe()
 	Check(t, err)
 	defer infoReader.Close()
@@ -108,8 +119,12 @@ func (c *Container) Start(t T) *Process {
 	p.PID = info.PID
 	t.Cleanup(func() {
 		p.Kill()
+		log := p.Log()
+		if _, race, found := strings.Cut(log, "WARNING: DATA RACE"); found {
+			t.Fatalf("the server has a data race:%.8000s", race)
+		}
 		if t.Failed() {
-			t.Logf("log of %s:\n%s", strings.Join(c.Command, " "), p.Log())
+			t.Logf("log of %s:\n%s", strings.Join(c.Command, " "), log[max(0, len(log)-maxLogShown):])
 		}
 	})
 	return p

@@ -3,6 +3,7 @@ package rig
 import (
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // diskBytes is a little over the least that mkfs.xfs accepts. The image is sparse.
@@ -20,10 +21,16 @@ type Disk struct {
 // NewDisk makes a disk of a kind that mkfs knows, such as ext4 or xfs.
 func NewDisk(t T, kind string) *Disk {
 	t.Helper()
+	return NewDiskOfSize(t, kind, diskBytes)
+}
+
+// NewDiskOfSize is NewDisk with a size, and options for mkfs.
+func NewDiskOfSize(t T, kind string, bytes int64, options ...string) *Disk {
+	t.Helper()
 	d := &Disk{t: t, kind: kind, image: filepath.Join(TempDir(t), "disk.img")}
 	Check(t, os.WriteFile(d.image, nil, 0o600))
-	Check(t, os.Truncate(d.image, diskBytes))
-	Run(t, "mkfs."+kind, "-q", d.image)
+	Check(t, os.Truncate(d.image, bytes))
+	Run(t, slices.Concat([]string{"mkfs." + kind, "-q"}, options, []string{d.image})...)
 	d.mount("loop")
 	return d
 }

@@ -3,6 +3,7 @@ package rig
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -45,7 +46,7 @@ func (r *Release) ContainerFor(pod *corev1.Pod) *Container {
 }
 
 func (r *Release) environment(pod *corev1.Pod) map[string]string {
-	env := map[string]string{"KUBERNETES_SERVICE_HOST": apiHost, "KUBERNETES_SERVICE_PORT": apiPort}
+	env := map[string]string{"KUBERNETES_SERVICE_HOST": apiHost, "KUBERNETES_SERVICE_PORT": strconv.Itoa(r.port)}
 	if isTrue(pod.Spec.EnableServiceLinks) {
 		for _, service := range r.Services() {
 			env[strings.ToUpper(strings.ReplaceAll(service.Name, "-", "_"))+"_SERVICE_HOST"] = service.Spec.ClusterIP
@@ -101,7 +102,7 @@ func (r *Release) token(serviceAccount string) string {
 func (r *Release) MoveOutsideCluster(c *Container) {
 	r.t.Helper()
 	kubeconfig := filepath.Join(TempDir(r.t), "kubeconfig")
-	Check(r.t, writeKubeconfig(kubeconfig, r.token(r.Name)))
+	Check(r.t, r.writeKubeconfig(kubeconfig, r.token(r.Name)))
 	c.Env = map[string]string{}
 	c.Mounts["/kubeconfig"] = Mount{Source: kubeconfig}
 	c.Mounts[apiCertificate] = Mount{Source: apiCertificate}

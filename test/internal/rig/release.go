@@ -35,11 +35,33 @@ func (c *Cluster) NewRelease(t T, podSecurity string) *Release {
 		Name: fmt.Sprintf("nfs-server-provisioner-%d", serial), Namespace: fmt.Sprintf("storage-%d", serial), Class: fmt.Sprintf("nfs-%d", serial),
 	}
 	r.Node = r.NewNode()
-	_, err := c.Client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+	r.createNamespace(podSecurity)
+	return r
+}
+
+func (r *Release) createNamespace(podSecurity string) {
+	r.t.Helper()
+	_, err := r.Client.CoreV1().Namespaces().Create(r.t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: r.Namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": podSecurity},
 	}}, metav1.CreateOptions{})
-	Check(t, err)
-	return r
+	Check(r.t, err)
+}
+
+// MoveTo installs the release in another cluster, with the same names and the same disk.
+func (r *Release) MoveTo(c *Cluster, values ...string) {
+	r.t.Helper()
+	r.Cluster = c
+	r.createNamespace("privileged")
+	r.Upgrade(values...)
+}
+
+// InNewNamespace returns the release as users see it whose claims are in another namespace.
+func (r *Release) InNewNamespace() *Release {
+	r.t.Helper()
+	other := *r
+	other.Namespace = fmt.Sprint("apps-", r.next())
+	other.createNamespace("restricted")
+	return &other
 }
 
 // Install installs the chart as the README says, with values in the form of `helm --set`.
@@ -63,13 +85,13 @@ func (r *Release) Upgrade(values ...string) {
 // Helm runs helm in the release's namespace.
 func (r *Release) Helm(args ...string) string {
 	r.t.Helper()
-	return Run(r.t, append([]string{"helm", "--namespace", r.Namespace}, args...)...)
+	return Run(r.t, append([]string{"helm", "--kubeconfig", r.kubeconfig, "--namespace", r.Namespace}, args...)...)
 }
 
 // Kubectl runs kubectl in the release's namespace.
 func (r *Release) Kubectl(args ...string) string {
 	r.t.Helper()
-	return Run(r.t, append([]string{"kubectl", "--namespace", r.Namespace}, args...)...)
+	return Run(r.t, append([]string{"kubectl", "--kubeconfig", r.kubeconfig, "--namespace", r.Namespace}, args...)...)
 }
 
 // Provisioner returns the name that the release's classes use.

@@ -46,6 +46,22 @@ func Eventually(t T, what string, condition func() error) {
 	}
 }
 
+// CountDown waits until left returns 0, for as long as its number keeps falling.
+func CountDown(t T, what string, left func() int) {
+	t.Helper()
+	for last := left(); last > 0; {
+		Eventually(t, what, func() error {
+			time.Sleep(time.Duration(last) * time.Millisecond) // counting many costs the API server
+			now := left()
+			if now >= last {
+				return fmt.Errorf("%d are left", now)
+			}
+			last = now
+			return nil
+		})
+	}
+}
+
 func poll(condition func() error) error {
 	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(pollInterval) {
 		if err := condition(); err == nil || time.Now().After(deadline) {

@@ -21,9 +21,10 @@ const (
 	// Binary is the server, built from the checkout.
 	Binary = "/rig/bin/nfs-provisioner"
 
-	imageDir = "/rig/image"
-	workDir  = "/rig/work"
-	selfPath = "/rig/self"
+	raceBinary = Binary + "-race"
+	imageDir   = "/rig/image"
+	workDir    = "/rig/work"
+	selfPath   = "/rig/self"
 )
 
 const (
@@ -31,10 +32,16 @@ const (
 	exitInterrupted = 130
 )
 
+// Options says what a sandbox needs beyond the usual.
+type Options struct {
+	// Race builds the server with the race detector too, if there is a C compiler.
+	Race bool
+}
+
 // Main runs this program again inside a sandbox, where it starts a cluster and calls body.
 // It returns the exit code, once everything in the sandbox is gone.
-func Main(body func(*Cluster) int) int {
-	run := enterSandbox
+func Main(opts Options, body func(*Cluster) int) int {
+	run := func() (int, error) { return enterSandbox(opts) }
 	if Inside() {
 		run = func() (int, error) { return runInside(body) }
 	}
@@ -55,14 +62,14 @@ func runInside(body func(*Cluster) int) (int, error) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(exitInterrupted)
 	}()
-	cluster, err := startCluster()
+	cluster, err := startFirstCluster()
 	if err != nil {
 		return 0, err
 	}
 	return body(cluster), nil
 }
 
-func enterSandbox() (int, error) {
+func enterSandbox(opts Options) (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	binDir, err := os.MkdirTemp("", "nfs-provisioner-")
@@ -72,7 +79,7 @@ func enterSandbox() (int, error) {
 	defer func() { _ = os.RemoveAll(binDir) }() // nothing depends on it
 
 	code := 0
-	argv, err := sandboxCommand(ctx, binDir)
+	argv, err := sandboxCommand(ctx, opts, binDir)
 	if err == nil {
 		code, err = runSandbox(ctx, argv)
 	}
@@ -100,7 +107,7 @@ func runSandbox(ctx context.Context, argv []string) (int, error) {
 }
 
 // sandboxCommand installs what the sandbox needs, and builds the server into binDir.
-func sandboxCommand(ctx context.Context, binDir string) ([]string, error) {
+func sandboxCommand(ctx context.Context, opts Options, binDir string) ([]string, error) {
 	asRoot, err := rootPrefix()
 	if err != nil {
 		return nil, err
@@ -112,6 +119,9 @@ func sandboxCommand(ctx context.Context, binDir string) ([]string, error) {
 	s := setUp{ctx: ctx}
 	repo := filepath.Dir(s.run("go", "env", "GOMOD"))
 	s.run("env", "CGO_ENABLED=0", "go", "-C", repo, "build", "-o", binDir, "./cmd/nfs-provisioner")
+	if _, err := exec.LookPath("cc"); opts.Race && err == nil {
+		s.run("env", "CGO_ENABLED=1", "go", "-C", repo, "build", "-race", "-o", filepath.Join(binDir, filepath.Base(raceBinary)), "./cmd/nfs-provisioner")
+	}
 	helm, cluster := s.run(repo+"/hack/tools.sh", "helm"), s.run(repo+"/hack/tools.sh", "cluster")
 	bwrap := cluster + "/bin/bwrap"
 	trees := s.run(append(slices.Clone(asRoot), repo+"/hack/trees.sh", filepath.Dir(cluster), bwrap)...)
