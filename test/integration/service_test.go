@@ -186,7 +186,7 @@ func TestTakenIPIsReportedOnTheClaimsAndTakenBack(t *testing.T) {
 }
 
 func TestOldAddressIsNotHeldWhenTurnedOff(t *testing.T) {
-	r, _ := serve(t, "address.keepOld=false")
+	r, _ := serve(t, noTrash, "address.keepOld=false")
 	claim := r.Claim("old")
 	pv := seed(t, r.Node, r.AwaitBound("old"))
 	recreateService(t, r)

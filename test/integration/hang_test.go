@@ -1,0 +1,62 @@
+package integration
+
+import (
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"nfs-provisioner.io/nfs-provisioner/test/internal/rig"
+)
+
+// pastHangLimit is well over the time after which an idle silence counts as a hang.
+const pastHangLimit = 20 * time.Second
+
+func TestStoppedChildIsRestartedWithEveryExport(t *testing.T) {
+	t.Parallel()
+	for _, child := range []string{"ganesha.nfsd", "dbus-daemon"} {
+		t.Run(child, func(t *testing.T) {
+			r, server := serve(t, shortGrace, noTrash)
+			kept, deleted := seed(t, r.Node, r.Bind("kept")), r.Bind("deleted")
+			server.Signal(child, syscall.SIGSTOP)
+			r.DeleteClaim("deleted")
+			meanwhile := r.Bind("meanwhile")
+
+			r.AwaitEvent(r.ServerPod(), "reason=NFSRestarted", "stopped by a signal")
+			assertServed(t, r.Node, kept, seed(t, r.Node, meanwhile))
+			assertReclaimed(t, r, deleted)
+			assertOnlyThese(t, r, kept, meanwhile)
+			awaitMetric(t, server, "nfs_provisioner_ganesha_restarts_total 1")
+		})
+	}
+}
+
+func TestSilentGaneshaIsRestartedOnlyOnceItIsIdle(t *testing.T) {
+	r, server := serve(t, shortGrace)
+	pv := seed(t, r.Node, r.Bind("data"))
+	allocate(t, r.VolumeDir(pv)+"/big", 32<<20)
+
+	// The server's own questions get no answer, as when they wait behind those of clients.
+	rig.Run(t, r.Pod.Command("tc", "qdisc", "add", "dev", "lo", "root", "pfifo", "limit", "0")...)
+	for end := time.Now().Add(pastHangLimit); time.Now().Before(end); time.Sleep(time.Second) {
+		_, err := r.Node.Read(pv, "big")
+		rig.Check(t, err)
+	}
+	awaitMetric(t, server, "nfs_provisioner_ganesha_restarts_total 0")
+
+	r.AwaitEvent(r.ServerPod(), "reason=NFSRestarted", "no answer and no work")
+	rig.Run(t, r.Pod.Command("tc", "qdisc", "del", "dev", "lo", "root")...)
+	assertServed(t, r.Node, pv)
+}
+
+func TestGaneshaThatIsSlowToLoadIsLeftAlone(t *testing.T) {
+	r := install(t)
+	shims := rig.TempDir(t)
+	rig.Check(t, os.WriteFile(shims+"/ganesha.nfsd", []byte("#!/bin/sh\n[ \"$1\" = -v ] || sleep "+pastHangLimit.String()+
+		"\nexec /usr/bin/ganesha.nfsd \"$@\"\n"), 0o755))
+	server := r.Serve(func(c *rig.Container) {
+		c.Mounts["/shims"], c.Env["PATH"] = rig.Mount{Source: shims}, "/shims:/usr/local/bin:/usr/bin"
+	})
+	assertServed(t, r.Node, seed(t, r.Node, r.Bind("data")))
+	awaitMetric(t, server, "nfs_provisioner_ganesha_restarts_total 0")
+}
