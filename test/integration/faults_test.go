@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"nfs-provisioner.io/nfs-provisioner/internal/nfsprobe"
 	"nfs-provisioner.io/nfs-provisioner/test/internal/rig"
 )
 
@@ -148,9 +149,10 @@ func exportIDOf(handle []byte) string { return fmt.Sprint(int(handle[2])<<8 | in
 // assertUnexported is assertRefused for many volumes, which it checks quickly.
 func assertUnexported(t *testing.T, r *rig.Release, names ...string) {
 	t.Helper()
+	const noSuchEntry = nfsprobe.Status(2)
 	for _, name := range names {
 		_, err := lookupHandle(t, r, "/export/"+name)
-		assertContains(t, fmt.Sprint(name, ": ", err), "NFS4ERR_NOENT")
+		rig.Check(t, expect(errors.Is(err, noSuchEntry), "looking up %s gave %v", name, err))
 	}
 }
 
