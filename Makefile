@@ -5,10 +5,12 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 MANIFESTS := deploy/kubernetes/server.yaml
 FUZZTIME ?= 10s
+CLAIMS ?= 5000
+SEED ?= 1
 # The race detector needs a C compiler.
 GO_TEST_UNIT := $(if $(shell command -v cc),CGO_ENABLED=1 go test -race,go test)
 
-.PHONY: help build demo test test-unit test-integration fuzz lint manifests
+.PHONY: help build demo test test-unit test-integration burst chaos fuzz lint manifests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,6 +29,12 @@ test-unit: ## Run the tests that need no root
 
 test-integration: ## Test against real Ganesha and Kubernetes (needs root or sudo); RUN=regexp picks tests
 	go test -count=1 -timeout=40m -parallel=4 -run='$(RUN)' ./test/integration/
+
+burst: ## Bind and delete CLAIMS claims at once, and check each export
+	go test -count=1 -timeout=60m -v -run=TestBurst ./test/integration/ -claims=$(CLAIMS) -race-detector=false
+
+chaos: ## Kill the server, Ganesha and the API server during churn, in an order that SEED picks
+	go test -count=1 -timeout=60m -v -run=TestRandomKills ./test/integration/ -seed=$(SEED) -rounds=120
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	@set -e; grep -rE --include='*_test.go' -o '^func Fuzz\w+' cmd internal pkg | while IFS=': ' read -r file _ name; do \

@@ -76,7 +76,7 @@ func (s *Server) config() string {
 	}
 	grace := gracePeriod(s.opts.GracePeriod, len(s.exports))
 	fmt.Fprintf(&text, nfs4Config, s.opts.LeasePeriod/time.Second, grace/time.Second, grace == 0,
-		s.settings.Recovery.Backend, filepath.Join(s.opts.StateDir, recoveryDir), s.settings.Recovery.ServerID, skipIP)
+		s.settings.Recovery.Backend, s.reclaims.root(), s.settings.Recovery.ServerID, skipIP)
 
 	self := []netip.Prefix{netip.PrefixFrom(loopback(), 32)}
 	fmt.Fprintf(&text, exportConfig, 0, fmt.Sprintf("%d.%[1]d", ReservedExportID), "/", "/",

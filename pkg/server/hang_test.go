@@ -2,7 +2,6 @@ package server
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -53,21 +52,4 @@ func FuzzThreadStat(f *testing.F) {
 			t.Fatalf("%q reads as stopped", stat)
 		}
 	})
-}
-
-func TestOnlyTheCurrentListOfClientsIsKept(t *testing.T) {
-	dir := t.TempDir()
-	for _, list := range []string{"node0.current/client", "node0.unused/client", "node1.other"} {
-		if err := os.MkdirAll(filepath.Join(dir, list), 0o700); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if err := os.Symlink("node0.current", filepath.Join(dir, "node0")); err != nil {
-		t.Fatal(err)
-	}
-	dropUnusedLists(dir, "node0")
-	left, _ := filepath.Glob(dir + "/*")
-	if want := []string{dir + "/node0", dir + "/node0.current", dir + "/node1.other"}; !slices.Equal(left, want) {
-		t.Fatalf("got %v", left)
-	}
 }

@@ -32,7 +32,7 @@ type instance struct {
 
 // start returns once Ganesha answers both NFS and D-Bus.
 func (s *Server) start(ctx context.Context, launcher *launcher, pin *handlePin) (*instance, error) {
-	s.prepareRecovery()
+	s.reclaims.prepare()
 	in := &instance{exited: make(chan error, 3)}
 	err := in.guard(ctx, startingPatience(len(s.exports)), func(ctx context.Context) error {
 		if err := s.startBus(ctx, launcher, in); err != nil {

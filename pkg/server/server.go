@@ -60,6 +60,7 @@ type Server struct {
 
 	// Owned by Run.
 	exports   map[uint16]Export
+	reclaims  reclaimList
 	lastEpoch int64
 }
 
@@ -105,6 +106,7 @@ func New(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.reclaims = newReclaimList(opts, s.settings.Recovery.NodeID)
 	return s, nil
 }
 

@@ -36,6 +36,7 @@ func (s *Server) Run(ctx context.Context, exports []Export) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(s.opts.RunDir) }() // else the next start empties it
+	defer s.reclaims.moveBack()
 
 	pin, err := pinHandles(s.opts.StateDir, s.opts.RunDir, s.settings.FileHandles.UUID)
 	if err != nil {

@@ -70,6 +70,7 @@ func testFullDisk(t *testing.T, r *rig.Release, fill func(*testing.T, string), r
 	server = r.Serve()
 	assertServed(t, r.Node, kept)
 	fill(t, r.VolumeDir(hog))
+	assertServed(t, r.NewNode(), kept)
 	waiting := r.Claim("waiting")
 	r.AwaitWarning(waiting, "-min-free")
 	assertNoVolume(t, r, waiting)
@@ -84,4 +85,6 @@ func testFullDisk(t *testing.T, r *rig.Release, fill func(*testing.T, string), r
 		files, err := os.ReadDir(r.Disk + stateDir + "/reserve")
 		return expect(len(files) == 128, "it has %d files: %v", len(files), err)
 	})
+	assertEqual(t, "the exit code", server.Stop(), 0)
+	assertContains(t, fmt.Sprint(listDir(t, r.Disk+stateDir+"/nfs/recovery/v4recov")), "[node0 node0.")
 }
