@@ -74,7 +74,7 @@ linters:
             - {pkg: os/exec, desc: only pkg/server starts processes}
         only-cmd-reads-flags:
           list-mode: lax
-          files: ["$all", "!**/cmd/**"]
+          files: ["$all", "!**/cmd/**", "!**/test/**"]
           deny:
             - {pkg: flag, desc: take options as structs}
   exclusions:

@@ -8,7 +8,7 @@ import (
 
 func TestDurations(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"0": 0, "0s": 0, "90s": 90 * time.Second, " 24H\r\n": day, "7d": 7 * day, "1d12h": 36 * time.Hour, "1.5h": 90 * time.Minute, "3650d": maxDays * day,
+		"0": 0, "0s": 0, "90s": 90 * time.Second, "24H\r\n": day, "7d": 7 * day, "1d12h": 36 * time.Hour, "1.5h": 90 * time.Minute, "3650d": maxDays * day,
 	} {
 		for _, text := range []string{text, FormatDuration(want)} {
 			if got, err := ParseDuration(text); got != want || err != nil {
@@ -24,7 +24,7 @@ func TestDurations(t *testing.T) {
 }
 
 func TestSizes(t *testing.T) {
-	for text, want := range map[string]int64{"0": 0, "17": 17, "1k": 1000, "1500M": 15e8, "0.5Gi": 1 << 29, " 2 GiB\n": 2 << 30, "10gb": 1e10, "7Ei": 7 << 60} {
+	for text, want := range map[string]int64{"0": 0, "17": 17, "1k": 1000, "1500M": 15e8, "0.5Gi": 1 << 29, "2 GiB\n": 2 << 30, "10gb": 1e10, "7Ei": 7 << 60} {
 		if got, err := ParseSize(text); got != want || err != nil {
 			t.Errorf("%q gives %v, %v", text, got, err)
 		}

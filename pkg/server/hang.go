@@ -88,7 +88,10 @@ func (in *instance) guard(ctx context.Context, limit patience, wait func(context
 
 // watch asks Ganesha for answers until ctx ends or it has hung.
 func (in *instance) watch(ctx context.Context) {
-	for sleep(ctx, checkPause) && in.guard(ctx, servingPatience(), in.awaitAnswer) == nil {
+	for sleep(ctx, checkPause) {
+		if in.guard(ctx, servingPatience(), in.awaitAnswer) != nil {
+			return
+		}
 	}
 }
 

@@ -83,6 +83,7 @@ func TestEveryStepOfEveryOperationMayFail(t *testing.T) {
 }
 
 func failEachStep(t *testing.T, prepare func(*model) operation, f fault) {
+	t.Helper()
 	for struck := true; struck; {
 		f.step++
 		m := newModel(t)

@@ -81,9 +81,13 @@ func (c *chaos) killGanesha() {
 	c.server.AwaitReady()
 }
 
+// killAPIServer restarts the controller manager too, as the loss of its lease would. Else its
+// own back-off grows, kill by kill, to minutes.
 func (c *chaos) killAPIServer() {
 	c.APIServer.Kill()
+	c.ControllerManager.Kill()
 	rig.Check(c.t, c.APIServer.Start())
+	rig.Check(c.t, c.ControllerManager.Start())
 }
 
 func (c *chaos) claim(sum string, changes ...claimChange) string {

@@ -59,6 +59,7 @@ func TestFullDiskStartsServesAndDeletes(t *testing.T) {
 }
 
 func testFullDisk(t *testing.T, r *rig.Release, fill func(*testing.T, string), reserve bool) {
+	t.Helper()
 	server := r.Serve()
 	kept, hog := seed(t, r.Node, r.Bind("kept")), r.Bind("hog")
 	server.Kill()

@@ -43,7 +43,7 @@ func (r *Release) AwaitBound(claimName string) (pv *corev1.PersistentVolume) {
 			return err
 		}
 		if claim.Status.Phase != corev1.ClaimBound {
-			return fmt.Errorf("it is %s, with the warnings %q", claim.Status.Phase, r.Warnings(claim))
+			return fmt.Errorf("it is %s, with the annotations %v and the events %q", claim.Status.Phase, claim.Annotations, r.Events(claim, "type!="))
 		}
 		pv, err = r.Client.CoreV1().PersistentVolumes().Get(r.t.Context(), claim.Spec.VolumeName, metav1.GetOptions{})
 		return err
