@@ -66,6 +66,7 @@ func serve(ctx context.Context, config *serveConfig) error {
 	// Taken before the controller can add to them.
 	exports, empty := toServerExports(p.volumes.Exports()), p.volumes.Count() == 0
 	go p.controller.Run(ctx)
+	defer p.controller.FlushEvents(ctx)
 	// Volumes are served whatever the API server and DNS say. With none, failing is the plainer message.
 	if empty {
 		if err := p.controller.AwaitAddress(ctx); err != nil {

@@ -179,6 +179,9 @@ func (c *Controller) Run(ctx context.Context) {
 // has not within the timeout. The time counts only once the API server has answered.
 func (c *Controller) AwaitAddress(ctx context.Context) error { return c.address.await(ctx) }
 
+// FlushEvents gives the last events a moment to be sent. Call it before an exit, while Run still runs.
+func (c *Controller) FlushEvents(ctx context.Context) { c.events.flush(ctx) }
+
 // AddressOK reports whether new PVs can be given an address.
 func (c *Controller) AddressOK() bool {
 	_, err := c.address.current()

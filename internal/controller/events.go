@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -27,6 +28,8 @@ const (
 	// eventLife is how long the API server keeps an event by default.
 	eventLife    = time.Hour
 	eventWorkers = 4
+	// flushTimeout is how long an exit waits for its last events.
+	flushTimeout = 5 * time.Second
 	// maxEventPrefix leaves room for the hash in an event's name.
 	maxEventPrefix = 200
 )
@@ -65,6 +68,7 @@ type reporter struct {
 
 	mu      sync.Mutex
 	tallies *cache.Expiring
+	unsent  map[notice]bool
 }
 
 func newReporter(opts Options) *reporter {
@@ -73,6 +77,7 @@ func newReporter(opts Options) *reporter {
 		pod:     types.NamespacedName{Namespace: opts.Address.PodNamespace, Name: opts.Address.PodName},
 		queue:   workqueue.NewTypedRateLimitingQueue(retryLimiter[notice]()),
 		tallies: cache.NewExpiring(),
+		unsent:  map[notice]bool{},
 	}
 }
 
@@ -106,7 +111,7 @@ func (r *reporter) post(n notice) (due bool) {
 	}
 	t.count, t.last = t.count+1, now
 	if due = now.Sub(t.queued) >= eventPause; due {
-		t.queued = now
+		t.queued, r.unsent[n] = now, true
 		r.queue.Add(n)
 	}
 	r.tallies.Set(n, t, eventLife)
@@ -124,14 +129,27 @@ func (r *reporter) run(ctx context.Context) {
 		r.mu.Lock()
 		t, current := r.tallyOf(n)
 		r.mu.Unlock()
-		if !current {
-			return nil
+		if current {
+			if err := r.send(ctx, n, t); err != nil {
+				if r.queue.NumRequeues(n) == 0 && ctx.Err() == nil {
+					klog.ErrorS(apiFailure(err), "Cannot send an event yet", "reason", n.reason)
+				}
+				return err
+			}
 		}
-		err := r.send(ctx, n, t)
-		if err != nil && r.queue.NumRequeues(n) == 0 && ctx.Err() == nil {
-			klog.ErrorS(apiFailure(err), "Cannot send an event yet", "reason", n.reason)
-		}
-		return err
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.unsent, n)
+		return nil
+	})
+}
+
+// flush waits a while for run to send what has been posted.
+func (r *reporter) flush(ctx context.Context) {
+	_ = wait.PollUntilContextTimeout(ctx, cachePollInterval, flushTimeout, true, func(context.Context) (bool, error) { // the log has the rest
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return len(r.unsent) == 0, nil
 	})
 }
 
