@@ -34,9 +34,13 @@ func (m *activityMeter) sample(pids []int) activity {
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid)) // fails only for a bad pattern
 		for _, file := range threads {
 			stat, _ := os.ReadFile(file) // a thread that has ended does nothing
-			thread, used := parseThreadStat(stat)
-			doing, ticks = max(doing, thread), ticks+used
+			thread, _ := parseThreadStat(stat)
+			doing = max(doing, thread)
 		}
+		// Adding up the threads would round each one down, and miss those that have ended.
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		_, used := parseThreadStat(stat)
+		ticks += used
 	}
 	if m.sampled && ticks >= m.ticks+workTicks {
 		doing = max(doing, activityWorking)

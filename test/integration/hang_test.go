@@ -34,12 +34,12 @@ func TestStoppedChildIsRestartedWithEveryExport(t *testing.T) {
 func TestSilentGaneshaIsRestartedOnlyOnceItIsIdle(t *testing.T) {
 	r, server := serve(t, shortGrace)
 	pv := seed(t, r.Node, r.Bind("data"))
-	allocate(t, r.VolumeDir(pv)+"/big", 32<<20)
+	allocate(t, r.VolumeDir(pv)+"/big", 200<<20)
 
 	// The server's own questions get no answer, as when they wait behind those of clients.
 	rig.Run(t, r.Pod.Command("tc", "qdisc", "add", "dev", "lo", "root", "pfifo", "limit", "0")...)
-	for end := time.Now().Add(pastHangLimit); time.Now().Before(end); time.Sleep(time.Second) {
-		_, err := r.Node.Read(pv, "big")
+	for end := time.Now().Add(pastHangLimit); time.Now().Before(end); {
+		_, err := r.Node.Try("sh", "-c", `nfs-cat "$0" >/dev/null`, "nfs://"+pv.Spec.NFS.Server+pv.Spec.NFS.Path+"/big?version=4")
 		rig.Check(t, err)
 	}
 	awaitMetric(t, server, "nfs_provisioner_ganesha_restarts_total 0")

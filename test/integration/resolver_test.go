@@ -114,8 +114,8 @@ func TestVerdictAgreesWithGetent(t *testing.T) {
 			_, err = node.Try("getent", "hosts", name)
 			assertEqual(t, "that getent hosts finds it", err == nil, len(c.want) > 0)
 			// This asks as mount.nfs does, for both families at once.
-			output, _ = node.Try("getent", "--no-addrconfig", "ahosts", name)
-			assertEqual(t, "getent's addresses", distinctFields(output, 0, " STREAM"), c.want)
+			output, err = node.Try("getent", "--no-addrconfig", "ahosts", name)
+			assertEqual(t, fmt.Sprintf("getent's answer (%v)", err), distinctFields(output, 0, " STREAM"), c.want)
 		})
 	}
 }

@@ -67,9 +67,9 @@ func (n *Node) SyncRoutes() {
 
 // Try runs a program on the node's network and with its resolver's files.
 func (n *Node) Try(argv ...string) (string, error) {
-	return Try(n.Command(append([]string{
-		"bwrap", "--dev-bind", "/", "/", "--ro-bind", n.ResolvConf, "/etc/resolv.conf", "--ro-bind", n.HostsFile, "/etc/hosts", "--",
-	}, argv...)...)...)
+	// Not bwrap, which goes over every mount, and can fail when another test removes one meanwhile.
+	const script = `mount --bind "$1" /etc/resolv.conf && mount --bind "$2" /etc/hosts && shift 2 && exec "$@"`
+	return Try(n.Command(append([]string{"unshare", "--mount", "sh", "-c", script, "sh", n.ResolvConf, n.HostsFile}, argv...)...)...)
 }
 
 // libnfs runs one of libnfs's tools, with the URL of a file of the PV as its last argument.
