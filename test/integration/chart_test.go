@@ -87,7 +87,7 @@ func TestUninstallKeepsTheDiskAndTheAddress(t *testing.T) {
 
 func TestPlainManifestsServeTheExample(t *testing.T) {
 	t.Parallel()
-	r := cluster.NewRelease(t, "privileged")
+	r := cluster.NewCluster(t).NewRelease(t, "privileged") // the names are fixed
 	r.Name, r.Namespace = "nfs-server-provisioner", "nfs-provisioner"
 	r.Kubectl("apply", "--kustomize", rig.RepoDir+"/deploy/kubernetes")
 	r.Serve()
