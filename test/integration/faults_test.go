@@ -50,6 +50,16 @@ func makeImmutable(t *testing.T, dir string) (undo func()) {
 	return func() { rig.Run(t, "chattr", "-i", dir) }
 }
 
+// wrapGanesha runs a line of shell before each start of Ganesha, which sees dir as /shims.
+func wrapGanesha(t *testing.T, line string) (dir string, change func(*rig.Container)) {
+	t.Helper()
+	dir = rig.TempDir(t)
+	rig.Check(t, os.WriteFile(dir+"/ganesha.nfsd", []byte("#!/bin/sh\n"+line+"\nexec /usr/bin/ganesha.nfsd \"$@\"\n"), 0o755))
+	return dir, func(c *rig.Container) {
+		c.Mounts["/shims"], c.Env["PATH"] = rig.Mount{Source: dir}, "/shims:/usr/local/bin:/usr/bin"
+	}
+}
+
 func patchPV(t *testing.T, r *rig.Release, name, patch string, subresources ...string) {
 	t.Helper()
 	_, err := r.Client.CoreV1().PersistentVolumes().Patch(t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -51,12 +50,8 @@ func TestSilentGaneshaIsRestartedOnlyOnceItIsIdle(t *testing.T) {
 
 func TestGaneshaThatIsSlowToLoadIsLeftAlone(t *testing.T) {
 	r := install(t)
-	shims := rig.TempDir(t)
-	rig.Check(t, os.WriteFile(shims+"/ganesha.nfsd", []byte("#!/bin/sh\n[ \"$1\" = -v ] || sleep "+pastHangLimit.String()+
-		"\nexec /usr/bin/ganesha.nfsd \"$@\"\n"), 0o755))
-	server := r.Serve(func(c *rig.Container) {
-		c.Mounts["/shims"], c.Env["PATH"] = rig.Mount{Source: shims}, "/shims:/usr/local/bin:/usr/bin"
-	})
+	_, slow := wrapGanesha(t, `[ "$1" = -v ] || sleep `+pastHangLimit.String())
+	server := r.Serve(slow)
 	assertServed(t, r.Node, seed(t, r.Node, r.Bind("data")))
 	awaitMetric(t, server, "nfs_provisioner_ganesha_restarts_total 0")
 }

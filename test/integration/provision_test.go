@@ -33,7 +33,7 @@ func TestBytesWrittenOverNFSComeBack(t *testing.T) {
 	assertEqual(t, "the mount options", pv.Spec.MountOptions, []string{"vers=4.2", "hard"})
 	assertEqual(t, "the server annotation", pv.Annotations["nfs-provisioner.io/server"], r.Namespace+"/"+r.Name)
 	assertEqual(t, "the export id", pv.Annotations["nfs-provisioner.io/export-id"], "1")
-	assertContains(t, readFile(t, r.Disk+"/.nfs-provisioner/disk.json"), strconv.Quote(pv.Annotations["nfs-provisioner.io/disk-id"]))
+	assertContains(t, readFile(t, r.Disk+stateDir+"/disk.json"), strconv.Quote(pv.Annotations["nfs-provisioner.io/disk-id"]))
 	awaitMetric(t, server, "nfs_provisioner_volumes 1")
 	for line := range strings.Lines(server.Log()) {
 		// The rig can be given an older Ganesha, of which the server rightly warns.

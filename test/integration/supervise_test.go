@@ -59,12 +59,8 @@ func TestVolumesAreServedAgainAfterAChildIsKilled(t *testing.T) {
 
 func TestRestartsBackOffAndGoOn(t *testing.T) {
 	r := install(t)
-	// A Ganesha that fails for as long as a file exists.
-	shims := rig.TempDir(t)
-	rig.Check(t, os.WriteFile(shims+"/ganesha.nfsd", []byte("#!/bin/sh\n[ ! -e /shims/broken ] && exec /usr/bin/ganesha.nfsd \"$@\"\n"), 0o755))
-	server := r.Serve(func(c *rig.Container) {
-		c.Mounts["/shims"], c.Env["PATH"] = rig.Mount{Source: shims}, "/shims:/usr/local/bin:/usr/bin"
-	})
+	shims, breakable := wrapGanesha(t, "[ ! -e /shims/broken ] || exit 1")
+	server := r.Serve(breakable)
 	rig.Check(t, os.WriteFile(shims+"/broken", nil, 0o600))
 	server.Signal("ganesha.nfsd", syscall.SIGKILL)
 	for _, delay := range []string{"100ms", "200ms", "400ms", "800ms"} {
