@@ -10,7 +10,7 @@ SEED ?= 1
 # The race detector needs a C compiler.
 GO_TEST_UNIT := $(if $(shell command -v cc),CGO_ENABLED=1 go test -race,go test)
 
-.PHONY: help build demo test test-unit test-integration burst chaos fuzz lint manifests
+.PHONY: help build demo test test-unit test-integration test-kernel bench burst chaos fuzz lint manifests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,13 +22,19 @@ demo: ## Bind a claim and use it over NFS, on a throwaway cluster (needs root or
 	@go build -o bin/ ./test/demo
 	@bin/demo
 
-test: test-unit test-integration ## Run the unit and the integration tests
+test: test-unit test-integration test-kernel ## Run all three kinds of test
 
 test-unit: ## Run the tests that need no root
 	$(GO_TEST_UNIT) ./cmd/... ./internal/... ./pkg/... ./test/chart/...
 
 test-integration: ## Test against real Ganesha and Kubernetes (needs root or sudo); RUN=regexp picks tests
 	go test -count=1 -timeout=40m -parallel=4 -run='$(RUN)' ./test/integration/
+
+test-kernel: ## Test size limits on kernel mounts, in a virtual machine (needs root or sudo); RUN=regexp picks tests
+	go test -count=1 -timeout=40m -parallel=2 -run='$(RUN)' ./test/kernel/
+
+bench: ## Measure how quickly soft limits act
+	go test -p=1 -timeout=30m -run='^$$' -bench=. -benchtime=10x ./test/integration/ ./test/kernel/
 
 burst: ## Bind and delete CLAIMS claims at once, and check each export
 	go test -count=1 -timeout=60m -v -run=TestBurst ./test/integration/ -claims=$(CLAIMS) -race-detector=false

@@ -4,7 +4,9 @@
 #   node   etcd, an NFS client, and the tools that the tests set up disks and networks with
 # It needs root. GANESHA_SUITE and DEBIAN_SNAPSHOT mean what they do for the image.
 set -euo pipefail
-PATH=$PATH:/usr/sbin:/sbin
+lib=$(dirname "$0")/treelib.sh
+# shellcheck source=hack/treelib.sh
+. "$lib"
 
 cache=${1:?usage: trees.sh CACHE BWRAP} bwrap=${2:?usage: trees.sh CACHE BWRAP}
 installer=$(dirname "$0")/../deploy/image/install-ganesha.sh
@@ -33,15 +35,7 @@ bootstrap() {
 	fi
 }
 
-inside() {
-	"$bwrap" --bind "$1" / --dev /dev --proc /proc --unshare-pid --as-pid-1 --die-with-parent \
-		--ro-bind /etc/resolv.conf /etc/resolv.conf --ro-bind /etc/hosts /etc/hosts --chdir / \
-		--setenv PATH /usr/sbin:/usr/bin --setenv DEBIAN_FRONTEND noninteractive --setenv LC_ALL C --unsetenv TMPDIR "${@:2}"
-}
-
 build() {
-	rm -rf --one-file-system "$trees"
-	mkdir "$trees"
 	bootstrap "$trees/node"
 	cp -a "$trees/node" "$trees/image"
 
@@ -53,21 +47,9 @@ build() {
 	inside "$trees/image" --ro-bind "$installer" /tmp/install-ganesha.sh sh /tmp/install-ganesha.sh
 
 	cp -a "$trees/image/usr/sbin/policy-rc.d" "$trees/node/usr/sbin/"
-	inside "$trees/node" apt-get update
-	inside "$trees/node" apt-get install --yes --no-install-recommends "${node_packages[@]}"
-	inside "$trees/node" apt-get clean
+	install_into "$trees/node" "${node_packages[@]}"
 	mkdir "$trees/node/rig"
-	touch "$trees/.complete"
 }
 
-trees=$cache/trees-$({ cat "$0" "$installer"; echo "${GANESHA_SUITE:-sid} ${DEBIAN_SNAPSHOT:-}"; } | sha256sum | cut -c1-12)
-exec 9>"$trees.lock"
-flock 9
-if [[ ! -e $trees/.complete ]]; then
-	echo "Building Debian trees with NFS-Ganesha in $cache; this takes a few minutes, once" >&2
-	exec 8>&2
-	trap 'tail -n 20 "$trees.log" >&8; echo "The full log is $trees.log" >&8' EXIT
-	build >"$trees.log" 2>&1
-	trap - EXIT
-fi
-echo "$trees"
+trees=$cache/trees-$({ cat "$0" "$lib" "$installer"; echo "${GANESHA_SUITE:-sid} ${DEBIAN_SNAPSHOT:-}"; } | sha256sum | cut -c1-12)
+build_once "$trees" "Debian trees with NFS-Ganesha"

@@ -132,3 +132,20 @@ func (m minFree) Set(text string) error {
 	}
 	return errors.New("give a share of the disk below 100%, such as 5%, or a size, such as 10Gi")
 }
+
+// size is a flag that takes a size. 0 prints as nothing.
+type size struct{ value *int64 }
+
+func (s size) String() string {
+	if s.value == nil || *s.value == 0 {
+		return ""
+	}
+	return fmt.Sprint(*s.value)
+}
+
+func (s size) Set(text string) (err error) {
+	if *s.value = 0; text != "" {
+		*s.value, err = units.ParseSize(text)
+	}
+	return err
+}

@@ -17,6 +17,7 @@ import (
 	"nfs-provisioner.io/nfs-provisioner/internal/controller"
 	"nfs-provisioner.io/nfs-provisioner/internal/health"
 	"nfs-provisioner.io/nfs-provisioner/internal/metrics"
+	"nfs-provisioner.io/nfs-provisioner/internal/quota"
 	"nfs-provisioner.io/nfs-provisioner/pkg/server"
 	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
@@ -41,6 +42,10 @@ func serve(ctx context.Context, config *serveConfig) error {
 	if err != nil {
 		return err
 	}
+	limits, err := quota.Choose(config.quota, config.exportDir)
+	if err != nil {
+		return err
+	}
 	client, err := config.api.newClient()
 	if err != nil {
 		return err
@@ -54,13 +59,18 @@ func serve(ctx context.Context, config *serveConfig) error {
 	if err != nil {
 		return err
 	}
-	p, err := assemble(config, disk, controllerOptions, ganesha)
+	p, err := assemble(ctx, config, disk, controllerOptions, ganesha, limits.Mode)
 	if err != nil {
 		return err
+	}
+	p.controller.ReportLimits(limits.Why)
+	if shared := disk.SharedSize(); shared > 0 && config.capacity == 0 {
+		p.controller.ReportSharedDisk(shared)
 	}
 	registry.Observe(metrics.Sources{
 		GaneshaUp: p.nfs.Up, GaneshaRestarts: p.nfs.Restarts, AddressOK: p.controller.AddressOK,
 		Volumes: p.volumes.Count, VolumesWithoutPV: p.controller.VolumesWithoutPV, TrashedVolumes: p.volumes.CountTrashed,
+		Scans: p.limiter.Scans,
 	})
 
 	// Taken before the controller can add to them.
@@ -79,6 +89,7 @@ func serve(ctx context.Context, config *serveConfig) error {
 
 type parts struct {
 	nfs        *server.Server
+	limiter    *quota.Limiter
 	volumes    *volume.Manager
 	controller *controller.Controller
 }
@@ -102,28 +113,34 @@ func openDisk(ctx context.Context, config *serveConfig, opts controller.Options)
 }
 
 // assemble plugs the parts together.
-func assemble(config *serveConfig, disk *volume.Disk, opts controller.Options, ganesha server.Version) (p parts, err error) {
+func assemble(ctx context.Context, config *serveConfig, disk *volume.Disk, opts controller.Options, ganesha server.Version, limits quota.Mode) (p parts, err error) {
 	runDir, err := runDirFor(config.runDir, config.exportDir)
 	if err != nil {
 		return parts{}, err
 	}
 	p.nfs, err = server.New(server.Options{
-		Ganesha:     ganesha,
-		StateDir:    filepath.Join(disk.StateDir(), "nfs"),
-		RunDir:      runDir,
-		DiskID:      disk.ID(),
-		DiskLock:    disk.LockFile(),
-		Clients:     config.clients,
-		GracePeriod: config.gracePeriod,
-		LeasePeriod: config.leasePeriod,
-		Env:         os.Environ(),
-		WithRoom:    disk.WithRoom,
-		OnFailure:   func(err error) { p.controller.ReportNFSFailure(err) },
+		Ganesha:      ganesha,
+		StateDir:     filepath.Join(disk.StateDir(), "nfs"),
+		RunDir:       runDir,
+		DiskID:       disk.ID(),
+		DiskLock:     disk.LockFile(),
+		Clients:      config.clients,
+		GracePeriod:  config.gracePeriod,
+		LeasePeriod:  config.leasePeriod,
+		NeedCounters: config.quota == quota.Soft,
+		Env:          os.Environ(),
+		WithRoom:     disk.WithRoom,
+		OnFailure:    func(err error) { p.controller.ReportNFSFailure(err) },
 	})
 	if err != nil {
 		return parts{}, err
 	}
-	p.volumes, err = volume.NewManager(disk, volume.Options{
+	p.limiter = quota.NewLimiter(limits, disk.ID(), disk.ScratchDir())
+	p.volumes, err = volume.NewManager(ctx, disk, volume.Options{
+		Limiter:           p.limiter,
+		Limits:            volume.Limits(limits),
+		Capacity:          config.capacity,
+		OvercommitRatio:   config.overcommitRatio,
 		Exporter:          exporter{p.nfs},
 		ReservedExportIDs: []uint16{server.ReservedExportID},
 		MaxVolumes:        config.maxExports,

@@ -3,6 +3,7 @@ package main
 import (
 	"flag"
 	"io"
+	"math"
 	"net"
 	"net/netip"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"nfs-provisioner.io/nfs-provisioner/internal/address"
 	"nfs-provisioner.io/nfs-provisioner/internal/allowlist"
 	"nfs-provisioner.io/nfs-provisioner/internal/controller"
+	"nfs-provisioner.io/nfs-provisioner/internal/quota"
 	"nfs-provisioner.io/nfs-provisioner/pkg/server"
 	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
@@ -33,6 +35,9 @@ type serveConfig struct {
 	leasePeriod     time.Duration
 	trashRetention  time.Duration
 	minFree         volume.MinFree
+	quota           quota.Mode
+	capacity        int64
+	overcommitRatio float64
 	acceptBlankDisk bool
 	api             apiConfig
 	address         controller.AddressOptions
@@ -57,6 +62,10 @@ func (c *serveConfig) flags() *flag.FlagSet {
 	c.trashRetention, c.minFree = 24*time.Hour, volume.MinFree{Percent: 5}
 	flags.Var(duration{&c.trashRetention}, "trash-retention", "the `time` for which a deleted volume can be restored; 0 purges at once")
 	flags.Var(minFree{&c.minFree}, "min-free", "the free `space`, in percent or as a size, under which the trash is purged and new claims wait")
+	flags.Var(newOneOf(&c.quota, quota.Auto, quota.Hard, quota.Soft, quota.None),
+		"quota", "the `mode` of size limits: hard, soft, none, or auto, which is hard where possible and else soft")
+	flags.Var(size{&c.capacity}, "capacity", "count the disk as no larger than this `size`, for a directory of a shared file system")
+	flags.Float64Var(&c.overcommitRatio, "overcommit-ratio", 1, "the `multiple` of the disk that may be promised to volumes; 0 is no bound")
 	flags.BoolVar(&c.acceptBlankDisk, "accept-blank-disk", false, "start on a blank disk although PVs name this server")
 
 	flags.StringVar(&c.addressSettings.Hostname, "server-hostname", "", "a `name or IP` for new PVs; wins over -address-mode")
@@ -103,6 +112,9 @@ func (c *serveConfig) validate() (err error) {
 	}
 	if c.maxExports < -1 {
 		return usagef("-max-exports: give a number of volumes, or -1 for no limit")
+	}
+	if !(c.overcommitRatio >= 0) || math.IsInf(c.overcommitRatio, 0) {
+		return usagef("-overcommit-ratio: give a number such as 1 or 2.5, or 0 for no bound")
 	}
 	if c.address.Timeout < 0 {
 		return usagef("-address-timeout must not be negative")

@@ -26,6 +26,13 @@ gracePeriod: 30
 leasePeriod: 10
 extraArgs: {}
 
+# Size limits: auto, hard, soft or none. hard adds the capability SYS_ADMIN; see docs/sizes.md.
+quota: auto
+# The multiple of the disk that may be promised to claims. 0 is no bound.
+overcommitRatio: 1
+# Counts the disk as no larger than this. Set it if the disk is a directory of a node's file system.
+capacity: ""
+
 # How long a deleted volume can be restored. Under minFree, the trash is purged sooner.
 trashRetention: 24h
 minFree: 5%
@@ -46,7 +53,7 @@ storageClass:
   name: nfs
   defaultClass: false
   provisionerName: ""
-  allowVolumeExpansion: false
+  allowVolumeExpansion: true
   reclaimPolicy: Delete
   volumeBindingMode: Immediate
   parameters: {}

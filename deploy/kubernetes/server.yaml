@@ -25,7 +25,7 @@ metadata:
 provisioner: "cluster.local/nfs-server-provisioner"
 reclaimPolicy: Delete
 volumeBindingMode: Immediate
-allowVolumeExpansion: false
+allowVolumeExpansion: true
 mountOptions:
   - vers=4.2
   - hard
@@ -70,7 +70,10 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims/status]
+    verbs: [patch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list, watch]
@@ -260,7 +263,9 @@ spec:
             - "-lease-period=10"
             - "-max-exports=-1"
             - "-min-free=5%"
+            - "-overcommit-ratio=1"
             - "-provisioner=cluster.local/nfs-server-provisioner"
+            - "-quota=auto"
             - "-trash-retention=24h"
           env:
             - name: SERVICE_NAME

@@ -53,7 +53,7 @@ type AddressOptions struct {
 	LocalHosts []address.Host
 }
 
-// Controller provisions and deletes the volumes of one server.
+// Controller provisions, resizes and deletes the volumes of one server.
 type Controller struct {
 	client      kubernetes.Interface
 	provisioner string

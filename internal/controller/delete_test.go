@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
+	"nfs-provisioner.io/nfs-provisioner/internal/quota"
 	"nfs-provisioner.io/nfs-provisioner/pkg/volume"
 )
 
@@ -29,11 +30,15 @@ func (e *hookExporter) Unexport(context.Context, uint16) error {
 	return nil
 }
 
+func (*hookExporter) Changes(context.Context) (map[uint16]int64, error) { return nil, nil }
+
 func newVolumes(t *testing.T, exporter volume.Exporter) (volumes *volume.Manager, diskID string) {
 	t.Helper()
 	disk, err := volume.OpenDisk(t.Context(), t.TempDir())
 	check(t, err)
-	volumes, err = volume.NewManager(disk, volume.Options{Exporter: exporter, MaxVolumes: -1})
+	volumes, err = volume.NewManager(t.Context(), disk, volume.Options{
+		Exporter: exporter, Limiter: quota.NewLimiter(quota.Soft, disk.ID(), disk.ScratchDir()), MaxVolumes: -1,
+	})
 	check(t, err)
 	return volumes, disk.ID()
 }
@@ -51,7 +56,7 @@ func newDeleteScene(t *testing.T) *deleteScene {
 	t.Helper()
 	s := &deleteScene{api: fake.NewClientset()}
 	volumes, diskID := newVolumes(t, &s.exporter)
-	v, err := volumes.Create(t.Context(), volume.Spec{Name: "pvc-1", Owner: volume.Owner{UID: os.Getuid(), Mode: 0o700}})
+	v, err := volumes.Create(t.Context(), volume.Spec{Name: "pvc-1", Size: 1, Owner: volume.Owner{UID: os.Getuid(), Mode: 0o700}})
 	check(t, err)
 
 	s.Controller, err = New(Options{Client: s.api, Volumes: volumes, DiskID: diskID})

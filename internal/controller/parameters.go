@@ -28,9 +28,11 @@ const (
 
 // parameters is what a class, and the annotations of a claim, ask for.
 type parameters struct {
-	uid, gid       *int
-	mode           *uint32
-	rootSquash     bool
+	uid, gid   *int
+	mode       *uint32
+	rootSquash bool
+	// quota is "" unless the class names a mode.
+	quota          volume.Limits
 	mountOptions   []string
 	allowedClients []netip.Prefix
 	trashSeconds   *int64
@@ -63,6 +65,13 @@ func knownParameters() []parameter {
 			p.mountOptions = []string{value}
 			return nil
 		}},
+		{"quota", false, func(p *parameters, value string) error {
+			p.quota = volume.Limits(strings.ToLower(value))
+			if !slices.Contains([]volume.Limits{"auto", volume.LimitsHard, volume.LimitsSoft, volume.LimitsNone}, p.quota) {
+				return fmt.Errorf("%.60q is not one of none, auto, soft and hard", value)
+			}
+			return nil
+		}},
 		{"rootSquash", false, func(p *parameters, value string) (err error) {
 			if p.rootSquash, err = strconv.ParseBool(strings.ToLower(value)); err != nil {
 				return fmt.Errorf("%.60q is neither true nor false", value)
@@ -92,7 +101,7 @@ func readParameters(values map[string]string) (parameters, error) {
 func (p *parameters) override(annotations map[string]string) error {
 	ours := maps.Clone(annotations)
 	maps.DeleteFunc(ours, func(key, _ string) bool {
-		return !strings.HasPrefix(strings.ToLower(key), annotationPrefix) || key == annotationServer
+		return !strings.HasPrefix(strings.ToLower(key), annotationPrefix) || key == annotationServer || strings.EqualFold(key, annotationCancelResize)
 	})
 	return p.read("annotation", annotationPrefix, ours, claimParameters())
 }
@@ -129,9 +138,17 @@ func (p *parameters) read(noun, prefix string, values map[string]string, known [
 
 func (p *parameters) spec(name string, claim volume.Claim, size int64) volume.Spec {
 	return volume.Spec{
-		Name: name, Claim: claim, Size: size,
+		Name: name, Claim: claim, Size: size, Unlimited: p.quota == volume.LimitsNone,
 		Owner: p.owner(), RootSquash: p.rootSquash, AllowedClients: p.allowedClients, TrashSeconds: p.trashSeconds,
 	}
+}
+
+// checkQuota refuses a mode that the server does not have. A class can only do without limits.
+func (p *parameters) checkQuota(has volume.Limits) error {
+	if (p.quota == volume.LimitsHard || p.quota == volume.LimitsSoft) && p.quota != has {
+		return fmt.Errorf("the parameter quota asks for %s limits, but the server's are %s; remove it, or change the server's -quota", p.quota, has)
+	}
+	return nil
 }
 
 func (p *parameters) owner() volume.Owner {

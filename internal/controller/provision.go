@@ -91,6 +91,9 @@ func (c *Controller) plan(claim *corev1.PersistentVolumeClaim, class *storagev1.
 		return plan{}, err
 	}
 	params, err := readParameters(class.Parameters)
+	if err == nil {
+		err = params.checkQuota(c.volumes.Limits())
+	}
 	if err != nil {
 		return plan{}, fmt.Errorf("StorageClass %s: %w. %s", class.Name, err, classAdvice)
 	}

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/allowlist"
@@ -17,15 +16,17 @@ import (
 )
 
 const (
-	annotationPrefix      = "nfs-provisioner.io/"
-	annotationServer      = annotationPrefix + "server"
-	annotationDiskID      = annotationPrefix + "disk-id"
-	annotationExportID    = annotationPrefix + "export-id"
-	annotationRestoreFrom = annotationPrefix + "restore-from"
-	// These let a damaged record be made again with no wider access, and no shorter time in the trash.
+	annotationPrefix       = "nfs-provisioner.io/"
+	annotationServer       = annotationPrefix + "server"
+	annotationDiskID       = annotationPrefix + "disk-id"
+	annotationExportID     = annotationPrefix + "export-id"
+	annotationRestoreFrom  = annotationPrefix + "restore-from"
+	annotationCancelResize = annotationPrefix + "cancel-resize"
+	// These let a damaged record be made again with no wider access, no shorter time in the trash, and no new limit.
 	annotationRootSquash     = annotationPrefix + "root-squash"
 	annotationAllowedClients = annotationPrefix + "allowed-clients"
 	annotationTrashRetention = annotationPrefix + "trash-retention"
+	annotationQuota          = annotationPrefix + "quota"
 	// annotationGID makes the kubelet add that group to every pod that mounts the PV.
 	annotationGID = "pv.beta.kubernetes.io/gid"
 )
@@ -56,10 +57,13 @@ func (c *Controller) newPV(v volume.Volume, p plan, claim *corev1.PersistentVolu
 		pv.Spec.PersistentVolumeReclaimPolicy = *class.ReclaimPolicy
 	}
 	if v.Size > requestedBytes(claim) { // a restored volume never shrinks
-		pv.Spec.Capacity[corev1.ResourceStorage] = *resource.NewQuantity(v.Size, resource.BinarySI)
+		pv.Spec.Capacity[corev1.ResourceStorage] = *quantityOf(v.Size)
 	}
 	if v.Owner.GID != nil {
 		pv.Annotations[annotationGID] = strconv.Itoa(*v.Owner.GID)
+	}
+	if v.Unlimited {
+		pv.Annotations[annotationQuota] = string(volume.LimitsNone)
 	}
 	if v.RootSquash {
 		pv.Annotations[annotationRootSquash] = "true"
@@ -77,7 +81,8 @@ func (c *Controller) newPV(v volume.Volume, p plan, claim *corev1.PersistentVolu
 func volumeOfPV(pv *corev1.PersistentVolume) (volume.Volume, error) {
 	values := map[string]string{}
 	for annotation, key := range map[string]string{
-		annotationGID: "gid", annotationRootSquash: "rootSquash", annotationAllowedClients: "allowedClients", annotationTrashRetention: "trashRetention",
+		annotationGID: "gid", annotationQuota: "quota", annotationRootSquash: "rootSquash",
+		annotationAllowedClients: "allowedClients", annotationTrashRetention: "trashRetention",
 	} {
 		if value, ok := pv.Annotations[annotation]; ok {
 			values[key] = value

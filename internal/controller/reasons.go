@@ -17,10 +17,21 @@ const (
 	reasonAddressFailed      = "AddressCheckFailed"
 	reasonAddressWarning     = "AddressWarning"
 	reasonOldAddressLost     = "OldAddressLost"
+	reasonNearlyFull         = "VolumeNearlyFull"
+	reasonFull               = "VolumeFull"
+	reasonLimitFailed        = "LimitFailed"
+	reasonSharedDisk         = "SharedDisk"
+	reasonResizeFailed       = "VolumeResizeFailed"
+	reasonCapacityRestored   = "CapacityRestored"
 )
 
 // Reasons of Normal events.
 const (
-	reasonTrashed  = "VolumeTrashed"
-	reasonRestored = "VolumeRestored"
+	reasonTrashed        = "VolumeTrashed"
+	reasonRestored       = "VolumeRestored"
+	reasonSizeLimits     = "SizeLimits"
+	reasonNoLongerFull   = "VolumeNoLongerFull"
+	reasonResizing       = "Resizing"
+	reasonResized        = "VolumeResizeSuccessful"
+	reasonResizeCanceled = "VolumeResizeCanceled"
 )

@@ -49,13 +49,15 @@ func (c *Controller) review(ctx context.Context, name string) error {
 
 func (c *Controller) serve(ctx context.Context, v volume.Volume) error {
 	err := c.volumes.Serve(ctx, v.Name)
-	if err != nil {
+	if errors.Is(err, volume.ErrNotLimited) {
+		c.warnVolume(v.Name, v.Claim, reasonLimitFailed, err)
+	} else if err != nil {
 		c.warnVolume(v.Name, v.Claim, reasonVolumeUnavailable, err)
 	}
 	return err
 }
 
-// follow gives the record the PV's claim, and the PV the record's export id.
+// follow gives the record the PV's claim, and the PV the record's export id and size.
 func (c *Controller) follow(ctx context.Context, v volume.Volume, pv *corev1.PersistentVolume) error {
 	v.Claim = cmp.Or(claimOfPV(pv), v.Claim)
 	serveErr := c.serve(ctx, v)
@@ -70,7 +72,11 @@ func (c *Controller) follow(ctx context.Context, v volume.Volume, pv *corev1.Per
 	if err != nil {
 		c.warnPV(pv, reasonUpdateFailed, err)
 	}
-	return errors.Join(serveErr, err)
+	err = errors.Join(serveErr, err, c.syncSizes(ctx, v, pv))
+	if now, ok := c.volumes.Get(v.Name); ok {
+		c.reportLevel(now, c.volumes.Level(now)) // again, before the event expires
+	}
+	return err
 }
 
 // recover serves a PV whose volume has a damaged record, or is in the trash although the PV does not ask for that.

@@ -82,16 +82,22 @@ func (c *Controller) reviewFor(pv *corev1.PersistentVolume, freesVolume bool) {
 	}
 }
 
-// onClaimChange queues a review of a volume whose claim has gone, or gone elsewhere, while it was being made.
+// onClaimChange queues a review of a volume whose claim may want another size, or has gone, or
+// has gone elsewhere while the volume was being made.
 func (c *Controller) onClaimChange() cache.ResourceEventHandler {
-	return cache.ResourceEventHandlerFuncs{
-		UpdateFunc: func(_, obj any) {
-			if claim, ok := obj.(*corev1.PersistentVolumeClaim); ok && !c.isWaiting(claim) {
-				if v, _ := c.volumes.Get(volumeName(claim)); v.State == volume.StateCreating {
-					c.reviews.Add(v.Name)
-				}
+	changed := func(obj any) {
+		if claim, ok := obj.(*corev1.PersistentVolumeClaim); ok && !c.isWaiting(claim) {
+			if c.volumes.Has(claim.Spec.VolumeName) {
+				c.reviews.Add(claim.Spec.VolumeName)
 			}
-		},
+			if v, _ := c.volumes.Get(volumeName(claim)); v.State == volume.StateCreating {
+				c.reviews.Add(v.Name)
+			}
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc:    changed,
+		UpdateFunc: func(_, obj any) { changed(obj) },
 		DeleteFunc: func(obj any) {
 			if claim, _ := lastState[*corev1.PersistentVolumeClaim](obj); claim != nil {
 				for _, v := range c.volumes.OfClaim(claim.Namespace, claim.Name) {

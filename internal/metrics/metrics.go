@@ -19,6 +19,7 @@ type Sources struct {
 	Volumes          func() int
 	VolumesWithoutPV func() int
 	TrashedVolumes   func() int
+	Scans            func() uint64
 }
 
 // Registry holds the metrics of one process.
@@ -46,9 +47,8 @@ func (r *Registry) Observe(s Sources) {
 		gauge("volumes", "Volumes outside the trash.", count(s.Volumes)),
 		gauge("volumes_without_pv", "Retained and unclaimed volumes.", count(s.VolumesWithoutPV)),
 		gauge("trashed_volumes", "Deleted volumes that can still be restored.", count(s.TrashedVolumes)),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{
-			Namespace: namespace, Name: "ganesha_restarts_total", Help: "Times that NFS-Ganesha was started again.",
-		}, func() float64 { return float64(s.GaneshaRestarts()) }),
+		counter("ganesha_restarts_total", "Times that NFS-Ganesha was started again.", s.GaneshaRestarts),
+		counter("usage_scans_total", "Times that a volume's files were walked to measure its use.", s.Scans),
 	)
 }
 
@@ -59,6 +59,10 @@ func (r *Registry) Register(mux *http.ServeMux) {
 
 func gauge(name, help string, value func() float64) prometheus.GaugeFunc {
 	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, value)
+}
+
+func counter(name, help string, value func() uint64) prometheus.CounterFunc {
+	return prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, func() float64 { return float64(value()) })
 }
 
 func count(number func() int) func() float64 {

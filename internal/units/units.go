@@ -1,4 +1,4 @@
-// Package units reads durations and sizes as people write them.
+// Package units reads and prints durations and sizes as people write them.
 package units
 
 import (
@@ -60,6 +60,30 @@ func ParseSize(text string) (int64, error) {
 		}
 	}
 	return 0, fmt.Errorf("%.60q is not a size such as 500Mi or 10G, below 8Ei", text)
+}
+
+// FormatSize prints a size that Kubernetes reads too. It is exact if that takes at most five
+// digits, and else rounded down, so that a size that is offered always fits.
+func FormatSize(bytes int64) string {
+	if bytes == math.MaxInt64 {
+		return "8Ei" // which Kubernetes reads as just that
+	}
+	for power := 6; power > 0 && bytes > 0; power-- {
+		prefix := "KMGTPE"[power-1 : power]
+		if unit := int64(1) << (10 * power); bytes%unit == 0 && bytes/unit < 1e5 {
+			return fmt.Sprint(bytes/unit, prefix, "i")
+		}
+		if unit := int64(math.Pow10(3 * power)); bytes%unit == 0 && bytes/unit < 1e5 {
+			return fmt.Sprint(bytes/unit, strings.Replace(prefix, "K", "k", 1))
+		}
+	}
+	for power := 0; ; power++ {
+		if whole := bytes >> (10 * power); whole < 1e5 && power == 0 {
+			return fmt.Sprint(whole)
+		} else if whole < 1e5 {
+			return fmt.Sprint(whole, "KMGTPE"[power-1:power], "i")
+		}
+	}
 }
 
 func normalize(text string) string { return strings.ToLower(strings.TrimSpace(text)) }

@@ -97,7 +97,11 @@ func volumeBlock(e Export) string {
 	if e.RootSquash {
 		squash = "root_id_squash"
 	}
-	return fmt.Sprintf(exportConfig, e.ID, fmt.Sprintf("%d.%[1]d", e.ID), e.Dir, e.Path, squash, "VFS", clientBlock(e.Clients, "RW"))
+	access := clientBlock(e.Clients, "RW")
+	if e.Full {
+		access += "\tMaxOffsetWrite = 512;\n" // the least that Ganesha accepts; a read-only export would refuse deletes too
+	}
+	return fmt.Sprintf(exportConfig, e.ID, fmt.Sprintf("%d.%[1]d", e.ID), e.Dir, e.Path, squash, "VFS", access)
 }
 
 func clientBlock(clients []netip.Prefix, access string) string {

@@ -30,6 +30,8 @@ type Export struct {
 	RootSquash bool
 	// Clients may mount it. An empty list admits nobody.
 	Clients []netip.Prefix
+	// Full refuses writes past a file's first 512 bytes. Reads and deletes go on.
+	Full bool
 }
 
 func (e Export) validate() error {

@@ -41,6 +41,8 @@ type Options struct {
 	GracePeriod time.Duration
 	// LeasePeriod is the NFSv4 lease.
 	LeasePeriod time.Duration
+	// NeedCounters fails the first start unless Changes works.
+	NeedCounters bool
 	// Env is the environment of child processes.
 	Env []string
 	// WithRoom, if set, calls a small write to the data disk, and makes room if that finds it full.
@@ -57,6 +59,7 @@ type Server struct {
 	changes  chan change
 	up       atomic.Bool
 	restarts atomic.Uint64
+	counters atomic.Pointer[counters]
 
 	// Owned by Run.
 	exports   map[uint16]Export

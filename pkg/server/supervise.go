@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -42,12 +43,19 @@ func (s *Server) Run(ctx context.Context, exports []Export) error {
 	if err != nil {
 		return err
 	}
-	launcher := newLauncher(pin.hideDevice)
+	launcher := newLauncher(func() {
+		pin.hideDevice()
+		shedCapabilities()
+	})
 	defer launcher.close()
 
 	running, err := s.start(ctx, launcher, pin)
 	if err != nil {
 		return fmt.Errorf("cannot start NFS-Ganesha: %w", err)
+	}
+	if _, err := newCounters(running.exportBus).changes(ctx); s.opts.NeedCounters && err != nil && !errors.Is(err, errDown) {
+		running.stop()
+		return err
 	}
 	s.supervise(ctx, running, func() (*instance, error) { return s.start(ctx, launcher, pin) })
 	return nil
@@ -85,6 +93,8 @@ func (s *Server) serve(ctx context.Context, running *instance) error {
 	defer cancel()
 	watching.Go(func() { running.watch(ctx) })
 
+	s.counters.Store(newCounters(running.exportBus))
+	defer s.counters.Store(nil)
 	s.up.Store(true)
 	defer s.up.Store(false)
 	klog.InfoS("Serving NFS", "ganesha", s.opts.Ganesha, "exports", len(s.exports))

@@ -33,7 +33,7 @@ func (m *Manager) Admit(spec Spec) error {
 		m.refused.Store(true)
 		return errLowSpace
 	}
-	return nil
+	return m.checkFit(spec)
 }
 
 // placesFor allows for the place that a served source gives up.

@@ -26,9 +26,15 @@ func (m *Manager) mark(name string, state State, claim Claim) error {
 		e.Claim, e.Claimed = claim, time.Now().UTC()
 	}
 	e.State = state
+	return explain(m.store(e))
+}
+
+// store makes a change to a settled volume's record.
+func (m *Manager) store(e entry) error {
 	if err := m.disk.keepRecord(e.record); err != nil {
-		return explain(err)
+		return err
 	}
+	e.storedUse = e.Used
 	m.catalog.put(e)
 	return nil
 }

@@ -12,6 +12,10 @@ type entry struct {
 	// dir is the directory that was last exported, and served says that it still is.
 	dir    dirID
 	served bool
+	// limited says that the Limiter has its size, and refusing that its export is Full.
+	limited, refusing bool
+	// storedUse is the Used of the record on the disk, which follows only changes that matter.
+	storedUse int64
 	// moving lasts from the rename that put the directory there until that is durable.
 	moving bool
 	// oldRecord is the file that described the directory before that rename.
@@ -27,16 +31,29 @@ type catalog struct {
 	mu      sync.Mutex
 	entries map[string]entry
 	byClaim map[claimName][]string
+	byID    map[uint16]string
 	// trash has a name more than once only if someone copied a directory out of it. The latest is last.
 	trash map[string][]trashed
 	// damaged says, for data that has no usable record, what is wrong.
 	damaged map[string]error
 	// admitted counts the volumes that have a place but no entry yet.
 	admitted int
+	limits   Limits
+	ledger   *ledger
 }
 
-func newCatalog() *catalog {
-	return &catalog{entries: map[string]entry{}, byClaim: map[claimName][]string{}, trash: map[string][]trashed{}, damaged: map[string]error{}}
+func newCatalog(limits Limits) *catalog {
+	return &catalog{
+		entries: map[string]entry{}, byClaim: map[claimName][]string{}, byID: map[uint16]string{},
+		trash: map[string][]trashed{}, damaged: map[string]error{}, limits: limits, ledger: newLedger(),
+	}
+}
+
+func (c *catalog) nameOf(exportID uint16) (string, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name, ok := c.byID[exportID]
+	return name, ok
 }
 
 func (c *catalog) get(name string) (entry, bool) {
@@ -59,7 +76,8 @@ func (c *catalog) put(e entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dropLocked(e.Name)
-	c.entries[e.Name] = e
+	c.entries[e.Name], c.byID[e.ExportID] = e, e.Name
+	c.ledger.charge(e.Name, c.limits.cost(e.Volume))
 	c.byClaim[e.Claim.key()] = append(c.byClaim[e.Claim.key()], e.Name)
 	delete(c.damaged, e.Name)
 }
@@ -68,12 +86,14 @@ func (c *catalog) drop(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dropLocked(name)
+	c.ledger.charge(name, 0)
 }
 
 func (c *catalog) dropLocked(name string) {
 	if e, ok := c.entries[name]; ok {
 		removeFrom(c.byClaim, e.Claim.key(), func(other string) bool { return other == name })
 		delete(c.entries, name)
+		delete(c.byID, e.ExportID)
 	}
 }
 

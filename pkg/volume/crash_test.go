@@ -65,6 +65,7 @@ func TestEveryStepOfEveryOperationMayFail(t *testing.T) {
 		"bind":    func(m *model) operation { m.run(m.creating("new")); return m.marking("new", StateReady) },
 		"retain":  func(m *model) operation { return m.marking("served", StateRetained) },
 		"delete":  func(m *model) operation { return m.deleting("served") },
+		"grow":    func(m *model) operation { return m.growing("served") },
 		"purge":   func(m *model) operation { return m.purging() },
 		"rebuild": func(m *model) operation { return m.rebuilding("served") },
 
@@ -124,7 +125,7 @@ func (m *model) pick(random *rand.Rand, newName string) operation {
 		return []func(string) operation{m.creating, m.creating, m.abandoning}[random.IntN(3)](newName)
 	}
 	name := names[random.IntN(len(names))]
-	switch choice := random.IntN(6); {
+	switch choice := random.IntN(7); {
 	case m.want[name].state == StateCreating:
 		return m.marking(name, StateReady)
 	case choice < 2:
@@ -133,6 +134,8 @@ func (m *model) pick(random *rand.Rand, newName string) operation {
 		return []operation{m.recovering(name), m.purging()}[choice%2]
 	case choice == 2:
 		return m.marking(name, StateRetained)
+	case choice == 4:
+		return m.growing(name)
 	case choice == 3:
 		return m.rebuilding(name)
 	}

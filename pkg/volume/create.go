@@ -36,6 +36,11 @@ func (m *Manager) add(ctx context.Context, spec Spec) error {
 		return m.refuseForLimit()
 	}
 	defer leave()
+	release, err := m.promise(spec)
+	if err != nil {
+		return err
+	}
+	defer release()
 
 	r := record{recordVersion, Volume{State: StateCreating, Spec: spec, Claimed: time.Now().UTC(), Path: m.disk.volumeDir(spec.Name)}}
 	r.From = ""
@@ -76,6 +81,7 @@ func (m *Manager) build(r record) error {
 func (m *Manager) makeDir(r record) error {
 	dir, draft := m.disk.volumeDir(r.Name), m.disk.draftDir(r.Name)
 	if !isAbsent(dir) {
+		m.measuring.Doubt(r.Name)
 		_, err := m.identify(r.Name) // it has lost its record, and keeps the owner that its users gave it
 		return err
 	}
@@ -134,4 +140,5 @@ func (m *Manager) forget(e entry) error {
 func (m *Manager) drop(e entry) {
 	m.catalog.drop(e.Name)
 	m.ids.release(e.ExportID)
+	m.measuring.Forget(e.Name)
 }

@@ -29,6 +29,7 @@ const (
 	trashDir     = "trash"
 	erasingDir   = "erasing"
 	reserveDir   = "reserve"
+	scratchDir   = "scratch"
 	idsFile      = "export-ids.json"
 
 	lockPollInterval = 100 * time.Millisecond
@@ -76,6 +77,9 @@ func (d *Disk) ID() string { return d.id.String() }
 // StateDir returns the directory for what the server keeps about itself.
 func (d *Disk) StateDir() string { return filepath.Join(d.root, stateDirName) }
 
+// ScratchDir returns the name of a directory on the disk that each start removes.
+func (d *Disk) ScratchDir() string { return d.statePath(scratchDir) }
+
 // LockFile returns the locked file. A process that inherits it keeps the disk locked.
 func (d *Disk) LockFile() *os.File { return d.lock }
 
@@ -96,6 +100,7 @@ func (d *Disk) prepare() error {
 		return err
 	}
 	d.id = stored.ID
+	tidied(os.RemoveAll(d.ScratchDir()))
 	for _, dir := range []string{recordsDir, trashDir, erasingDir} {
 		if err := d.WithRoom(func() error { return atomicfile.EnsureDir(d.sys, d.statePath(dir)) }); err != nil {
 			return err

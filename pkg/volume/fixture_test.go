@@ -28,6 +28,32 @@ func (e *fakeExporter) Unexport(_ context.Context, id uint16) error {
 	return e.change("unexport", func() { delete(e.live, id) })
 }
 
+func (e *fakeExporter) Changes(context.Context) (map[uint16]int64, error) { return nil, nil }
+
+// fakeLimiter keeps limits as a disk does: by directory, and across restarts.
+type fakeLimiter struct {
+	faults *faults
+	limits map[string]int64
+	// used is what Measure finds, by the volume's name.
+	used map[string]int64
+}
+
+func (l *fakeLimiter) Limit(_ context.Context, dir string, bytes int64) error {
+	apply := func() { l.limits[dir] = bytes }
+	return l.faults.step("limit", func() error { apply(); return nil }, apply)
+}
+
+func (l *fakeLimiter) Release(dir string) error {
+	l.faults.mu.Lock()
+	defer l.faults.mu.Unlock()
+	delete(l.limits, dir)
+	return nil
+}
+
+func (l *fakeLimiter) Measure(_ context.Context, dir string) (int64, error) {
+	return l.used[filepath.Base(dir)], nil
+}
+
 // change may take effect although it fails, as when only the reply is lost.
 func (e *fakeExporter) change(name string, apply func()) error {
 	e.mu.Lock()
@@ -43,6 +69,11 @@ func (n *news) RoomMade()                    { *n = append(*n, "room") }
 func (n *news) PurgedEarly(v Volume)         { *n = append(*n, "early "+v.Name) }
 func (n *news) PurgeFailed(err error)        { *n = append(*n, err.Error()) }
 
+func (n *news) LimitFailed(_ Volume, err error) { *n = append(*n, err.Error()) }
+func (n *news) LevelChanged(v Volume, _, to Level) {
+	*n = append(*n, v.Name+" "+[]string{"low", "high", "full"}[to])
+}
+
 // fixture is a Manager that can be restarted on its disk.
 type fixture struct {
 	*Manager
@@ -50,6 +81,7 @@ type fixture struct {
 	root     string
 	sys      *faultySystem
 	exporter *fakeExporter
+	limiter  *fakeLimiter
 	options  Options
 }
 
@@ -61,7 +93,8 @@ func newFixture(t *testing.T) *fixture {
 func openFixture(t *testing.T, root string) *fixture {
 	t.Helper()
 	f := &fixture{t: t, root: root, sys: newFaultySystem()}
-	f.options = Options{MaxVolumes: -1, Clients: allowlist.Everyone(), TrashRetention: time.Hour}
+	f.limiter = &fakeLimiter{faults: &f.sys.faults, limits: map[string]int64{}, used: map[string]int64{}}
+	f.options = Options{Limiter: f.limiter, Limits: LimitsSoft, MaxVolumes: -1, Clients: allowlist.Everyone(), TrashRetention: time.Hour}
 	f.restart()
 	t.Cleanup(func() { f.disk.lock.Close() })
 	return f
@@ -77,7 +110,7 @@ func (f *fixture) restart() {
 	disk.sys = f.sys
 	f.exporter = &fakeExporter{faults: &f.sys.faults, live: map[uint16]Export{}}
 	f.options.Exporter = f.exporter
-	f.Manager, err = NewManager(disk, f.options)
+	f.Manager, err = NewManager(f.t.Context(), disk, f.options)
 	check(f.t, err)
 	for _, export := range f.Exports() {
 		f.exporter.live[export.ID] = export

@@ -36,7 +36,7 @@ func (m *Manager) load() error {
 			m.markDamaged(r.Name, m.disk.recordFile(r.Name), fmt.Errorf("its export id %d is taken", r.ExportID))
 			continue
 		}
-		e := entry{record: r, moving: r.State == StateCreating}
+		e := entry{record: r, storedUse: r.Used, moving: r.State == StateCreating}
 		e.dir, err = m.identify(r.Name)
 		e.served = err == nil
 		m.catalog.put(e)

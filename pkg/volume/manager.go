@@ -1,16 +1,25 @@
 package volume
 
 import (
+	"context"
 	"math"
 	"net/netip"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"nfs-provisioner.io/nfs-provisioner/internal/quota"
 )
 
 // Options configures a Manager.
 type Options struct {
 	Exporter Exporter
+	Limiter  Limiter
+	Limits   Limits
+	// Capacity, unless 0, counts the disk as no larger than that many bytes.
+	Capacity int64
+	// OvercommitRatio is the multiple of the disk that may be promised to volumes. 0 is no bound.
+	OvercommitRatio float64
 	// ReservedExportIDs are never given to a volume.
 	ReservedExportIDs []uint16
 	// MaxVolumes bounds the number of volumes. A negative value means as many as ids allow.
@@ -30,25 +39,34 @@ type Manager struct {
 	catalog *catalog
 	ids     *idAllocator
 	locks   nameLocks
+	// measuring has the volumes whose use may have changed.
+	measuring *quota.Schedule
+	// observer is set once, by Run.
+	observer Observer
 
 	// trashAdded wakes the purge.
 	trashAdded chan struct{}
 	// refused says that a volume was refused since room was last reported.
 	refused atomic.Bool
+	// wanted, unless 0, is the least size that was refused for want of room since then.
+	wanted atomic.Int64
 }
 
 // NewManager reads the disk's records, and settles the work that the last process left undone.
-// The caller must then serve Exports.
-func NewManager(disk *Disk, opts Options) (*Manager, error) {
+// It gives each volume its limit, which takes long only after a change of Limits. The caller must
+// then serve Exports.
+func NewManager(ctx context.Context, disk *Disk, opts Options) (*Manager, error) {
 	if idCount := math.MaxUint16 - len(opts.ReservedExportIDs); opts.MaxVolumes < 0 || opts.MaxVolumes > idCount {
 		opts.MaxVolumes = idCount
 	}
-	m := &Manager{disk: disk, opts: opts, catalog: newCatalog(), trashAdded: make(chan struct{}, 1)}
+	m := &Manager{disk: disk, opts: opts, catalog: newCatalog(opts.Limits), trashAdded: make(chan struct{}, 1)}
+	m.measuring = quota.NewSchedule(meter{m})
 	if err := m.load(); err != nil {
 		return nil, err
 	}
+	m.limitAll(ctx)
 	disk.fillReserve()
-	return m, nil
+	return m, ctx.Err()
 }
 
 // Count returns the number of volumes outside the trash.

@@ -17,6 +17,7 @@ type modelled struct {
 	state State
 	data  string
 	id    uint16
+	size  int64
 }
 
 // model drives a Manager as the controller does, and knows what must come of that.
@@ -52,7 +53,7 @@ func (m *model) expect(name string, state State, data string) {
 	if holder, used := m.holders[v.ExportID]; used && holder != name {
 		m.t.Fatalf("export id %d passed from %s to %s", v.ExportID, holder, name)
 	}
-	m.holders[v.ExportID], m.want[name] = name, modelled{state, data, v.ExportID}
+	m.holders[v.ExportID], m.want[name] = name, modelled{state, data, v.ExportID, max(1, m.want[name].size)}
 }
 
 func (m *model) creating(name string) operation {
@@ -78,6 +79,16 @@ func (m *model) marking(name string, state State) operation {
 	}
 }
 
+func (m *model) growing(name string) operation {
+	want := m.want[name]
+	want.size++
+	return operation{
+		name: "grow " + name,
+		try:  func() error { _, err := m.Grow(m.t.Context(), name, want.size); return err },
+		done: func() { m.want[name] = want },
+	}
+}
+
 func (m *model) deleting(name string) operation {
 	return operation{
 		name: "delete " + name,
@@ -96,6 +107,7 @@ func (m *model) restoring(name, source string) operation {
 	s := spec(name)
 	s.From = source
 	moved := func(state State) {
+		m.want[name] = modelled{size: m.want[source].size}
 		m.expect(name, state, m.want[source].data)
 		delete(m.want, source)
 	}
@@ -115,6 +127,7 @@ func (m *model) restoring(name, source string) operation {
 // recovering takes a volume out of the trash, or makes its record again.
 func (m *model) recovering(name string) operation {
 	v := Volume{Spec: spec(name), Path: m.disk.volumeDir(name), ExportID: m.want[name].id}
+	v.Size = m.want[name].size
 	return operation{
 		name: "recover " + name,
 		try: func() error {
@@ -198,15 +211,16 @@ func (m *model) assertSafe(op operation) {
 	}
 }
 
-// assertSettled checks that the disk, the catalog, the ids and the exports are the model, and nothing more.
+// assertSettled checks that the disk, the catalog, the ids, the limits and the exports are the model, and nothing more.
 func (m *model) assertSettled() {
 	m.t.Helper()
 	var wantPaths []string
 	wantExports, wantIDs := map[uint16]string{}, map[uint16]bool{0: true}
+	wantLimits, promised := map[string]int64{}, int64(0)
 	paths, places := m.walk()
 	for name, want := range m.want {
 		v, _ := m.Get(name)
-		assertEqual(m.t, name, modelled{v.State, want.data, v.ExportID}, want)
+		assertEqual(m.t, name, modelled{v.State, want.data, v.ExportID, v.Size}, want)
 		source, _ := m.findSource(name)
 		assertEqual(m.t, "the place of "+name, places[want.data], source.dir)
 		info, err := os.Stat(source.dir)
@@ -216,6 +230,7 @@ func (m *model) assertSettled() {
 			wantPaths = append(wantPaths, inTrash, inTrash+recordSuffix)
 		} else {
 			wantPaths, wantExports[want.id], wantIDs[want.id] = append(wantPaths, name, recordOf(name)), source.dir, true
+			wantLimits[source.dir], promised = want.size, promised+want.size
 		}
 	}
 	exports := map[uint16]string{}
@@ -225,6 +240,8 @@ func (m *model) assertSettled() {
 	slices.Sort(wantPaths)
 	assertEqual(m.t, "the disk", paths, wantPaths)
 	assertEqual(m.t, "the exports", exports, wantExports)
+	assertEqual(m.t, "the limits", m.limiter.limits, wantLimits)
+	assertEqual(m.t, "the promised bytes", m.room().promised, promised)
 	assertEqual(m.t, "the ids in use", m.ids.used, wantIDs)
 	assertEqual(m.t, "the number of volumes", len(m.Names())+m.CountTrashed(), len(m.want))
 }

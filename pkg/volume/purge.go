@@ -65,7 +65,7 @@ func (p *purger) nextToExpire() (next trashed, found bool) {
 func (p *purger) staysLow(ctx context.Context) bool {
 	for last := (space{}); ; {
 		now, err := p.disk.sys.Space(p.disk.root)
-		if err != nil || !now.isBelow(p.opts.MinFree) {
+		if err != nil || !p.isBelowMinFree(now) {
 			return false
 		}
 		if last.bytes > 0 && now.freeBytes <= last.freeBytes && now.freeInodes <= last.freeInodes {

@@ -51,6 +51,8 @@ func (r record) validate(name string) error {
 		return fmt.Errorf("its state %.80q is unknown", r.State)
 	case r.ExportID == 0 || !path.IsAbs(r.Path):
 		return errors.New("it lacks an export id or a path")
+	case r.Size < 1 || r.Used < 0:
+		return errors.New("its size or its use is out of range")
 	case slices.Contains(r.AllowedClients, netip.Prefix{}):
 		return errors.New("it has an empty client")
 	case r.TrashSeconds != nil && (*r.TrashSeconds < 0 || *r.TrashSeconds > maxTrashSeconds):

@@ -47,7 +47,7 @@ func (m *Manager) takeOver(ctx context.Context, r record, from string) error {
 	case !isAbsent(m.disk.volumeDir(r.Name)):
 		return fmt.Errorf("%s exists already, so %s cannot be restored there. Move it away", m.disk.volumeDir(r.Name), from)
 	}
-	r.Owner, r.Size, r.FormerNames = old.Owner, max(r.Size, old.Size), old.FormerNames
+	r.Owner, r.Size, r.Used, r.FormerNames = old.Owner, max(r.Size, old.Size), old.Used, old.FormerNames
 	if from != r.Name {
 		r.FormerNames = append(slices.Clone(old.FormerNames[max(0, len(old.FormerNames)+1-maxFormerNames):]), from)
 	}
@@ -67,8 +67,9 @@ func (m *Manager) moveIn(ctx context.Context, r record, old source) error {
 		tidied(m.undo(r.Name))
 		return fmt.Errorf("cannot restore %s: %w", old.Name, err)
 	}
-	m.catalog.put(entry{record: r, moving: true, oldRecord: old.recordFile})
+	m.catalog.put(entry{record: r, storedUse: r.Used, moving: true, oldRecord: old.recordFile})
 	old.gone()
+	m.measuring.Doubt(r.Name)
 	return nil
 }
 
@@ -114,7 +115,7 @@ func (m *Manager) Recover(ctx context.Context, v Volume) error {
 	if !inTrash || isAbsent(old.dir) {
 		return explain(err)
 	}
-	r.FormerNames = old.FormerNames
+	r.Used, r.FormerNames = old.Used, old.FormerNames
 	return explain(m.withNewID(r, func(r record) error { return m.moveIn(ctx, r, old) }))
 }
 

@@ -24,11 +24,22 @@ type Observer interface {
 	PurgedEarly(v Volume)
 	// PurgeFailed gives a failure that will be tried again.
 	PurgeFailed(err error)
+	// LevelChanged says that a volume has become more or less full.
+	LevelChanged(v Volume, from, to Level)
+	// LimitFailed says why a volume is not measured or limited, or why none is, if v is zero.
+	LimitFailed(v Volume, err error)
 }
 
-// Run purges the trash and watches the disk, until ctx ends.
+// Run purges the trash, measures volumes and watches the disk, until ctx ends. Call it once.
 func (m *Manager) Run(ctx context.Context, observer Observer) {
 	var wg sync.WaitGroup
+	m.observer = observer
+	wg.Go(func() {
+		repeat(ctx, changesInterval, nil, func() {
+			m.noteChanges(ctx)
+			m.measuring.Start(ctx, &wg)
+		})
+	})
 	p := &purger{Manager: m, observer: observer, now: time.Now}
 	wg.Go(func() { repeat(ctx, lookInterval, m.trashAdded, func() { p.pass(ctx) }) })
 	wg.Go(func() { repeat(ctx, lookInterval, nil, func() { m.checkRoom(observer) }) })
@@ -50,8 +61,9 @@ func repeat(ctx context.Context, pause time.Duration, wake <-chan struct{}, work
 
 func (m *Manager) checkRoom(observer Observer) {
 	m.disk.fillReserve()
-	if m.refused.Load() && m.Count() < m.opts.MaxVolumes && !m.isLow() {
-		m.refused.Store(false)
+	wanted := m.wanted.Load()
+	fits := wanted > 0 && wanted <= m.room().left() && m.wanted.CompareAndSwap(wanted, 0)
+	if m.refused.Load() && m.Count() < m.opts.MaxVolumes && !m.isLow() && m.refused.Swap(false) || fits {
 		observer.RoomMade()
 	}
 }

@@ -1,12 +1,14 @@
 package volume
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/klog/v2"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/allowlist"
 )
@@ -33,10 +35,11 @@ func (m *Manager) exportOf(e entry) Export {
 	if len(e.AllowedClients) > 0 {
 		clients = allowlist.Intersect(e.AllowedClients, clients)
 	}
-	return Export{ID: e.ExportID, Dir: m.disk.volumeDir(e.Name), Path: e.Path, RootSquash: e.RootSquash, Clients: clients}
+	return Export{ID: e.ExportID, Dir: m.disk.volumeDir(e.Name), Path: e.Path, RootSquash: e.RootSquash, Clients: clients, Full: m.mustRefuse(e.Volume)}
 }
 
-// Serve exports a volume unless it is, or says why it cannot be. It never makes a directory.
+// Serve limits and exports a volume unless that is done, or says why it cannot be. It never makes
+// a directory. After ErrNotLimited the volume is served all the same.
 func (m *Manager) Serve(ctx context.Context, name string) error {
 	defer m.locks.lock(name)()
 	if !m.Has(name) {
@@ -52,24 +55,28 @@ func (m *Manager) serve(ctx context.Context, name string) (entry, error) {
 		return entry{}, err
 	}
 	dir, err := m.identify(name)
-	if err == nil && e.served && e.dir == dir {
-		return e, nil
+	if err != nil || e.dir != dir {
+		// The export of a missing directory stays, for the mounts of one that was only moved.
+		e.served, e.limited = false, false
+		m.catalog.put(e)
 	}
-	// The export of a missing directory stays, for the mounts of one that was only moved.
-	e.served = false
-	m.catalog.put(e)
+	if err == nil && e.dir != dir && e.State != StateCreating {
+		m.measuring.Doubt(name)
+	}
 	if err == nil && e.dir != dir && e.dir != (dirID{}) {
-		err = m.opts.Exporter.Unexport(ctx, e.ExportID)
-	}
-	if err == nil {
-		err = m.opts.Exporter.Export(ctx, m.exportOf(e))
+		err = m.withdraw(ctx, name)
 	}
 	if err != nil {
 		return entry{}, err
 	}
-	e.dir, e.served = dir, true
+	e.dir = dir
+	limitErr := m.limit(ctx, &e)
+	if export := m.exportOf(e); !e.served || e.refusing != export.Full {
+		err = m.opts.Exporter.Export(ctx, export)
+		e.served, e.refusing = err == nil, export.Full
+	}
 	m.catalog.put(e)
-	return e, nil
+	return e, cmp.Or(err, limitErr)
 }
 
 // withdraw unexports a volume whose directory is about to move. If it then stays, Serve undoes this.
@@ -78,9 +85,16 @@ func (m *Manager) withdraw(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	e.served = false // also if the call fails, since it may have taken effect
+	e.served, e.limited = false, false // also if a call fails, since it may have taken effect
 	m.catalog.put(e)
-	return m.opts.Exporter.Unexport(ctx, e.ExportID)
+	if err := m.opts.Exporter.Unexport(ctx, e.ExportID); err != nil {
+		return err
+	}
+	// A limit that stays costs one project id, which is no reason to keep a volume.
+	if err := m.opts.Limiter.Release(m.disk.volumeDir(name)); err != nil {
+		klog.ErrorS(err, "Cannot lift a volume's limit", "volume", name)
+	}
+	return nil
 }
 
 // identify refuses a symlink too, through which something else would be served.

@@ -1,6 +1,8 @@
 package volume
 
 import (
+	"math"
+
 	"k8s.io/klog/v2"
 
 	"nfs-provisioner.io/nfs-provisioner/internal/reserve"
@@ -16,18 +18,28 @@ type MinFree struct {
 // space has no inodes on a file system that makes them as it needs them.
 type space struct{ bytes, freeBytes, inodes, freeInodes uint64 }
 
-func (s space) isBelow(least MinFree) bool {
+// size returns the bytes that the disk counts as having.
+func (m *Manager) size(s space) int64 {
+	size := int64(min(s.bytes, math.MaxInt64))
+	if m.opts.Capacity > 0 {
+		return min(size, m.opts.Capacity)
+	}
+	return size
+}
+
+func (m *Manager) isBelowMinFree(s space) bool {
 	if s.bytes == 0 {
 		return false
 	}
-	share := max(least.Percent/100, float64(least.Bytes)/float64(s.bytes))
+	least := m.opts.MinFree
+	share := max(least.Percent/100*float64(m.size(s)), float64(least.Bytes)) / float64(s.bytes)
 	return float64(s.freeBytes) < share*float64(s.bytes) || float64(s.freeInodes) < share*float64(s.inodes)
 }
 
 // isLow is false when in doubt, since it is a reason to purge.
 func (m *Manager) isLow() bool {
 	s, err := m.disk.sys.Space(m.disk.root)
-	return err == nil && s.isBelow(m.opts.MinFree)
+	return err == nil && m.isBelowMinFree(s)
 }
 
 // fillReserve leaves a nearly full disk alone: it would take back what was just given up.

@@ -1,6 +1,6 @@
-// Package volume keeps the volumes of one disk: a directory, a record and an export for each.
+// Package volume keeps the volumes of one disk: a directory, a record, an export and a limit for each.
 //
-// The records are the truth, and exports are derived from them. Every step can be repeated:
+// The records are the truth, and exports and limits are derived from them. Every step can be repeated:
 // killed at any point, the next start finishes the step or undoes it. For that, each change to
 // where data is takes effect by one rename of its directory, and records are put right to match.
 package volume
@@ -21,6 +21,8 @@ type Spec struct {
 	Claim Claim `json:"claim"`
 	// Size is in bytes.
 	Size int64 `json:"size"`
+	// Unlimited exempts the volume from its Size. It then counts by its use.
+	Unlimited bool `json:"unlimited,omitempty"`
 	// Owner is given to the directory when it is made, and never again.
 	Owner Owner `json:"owner"`
 	// RootSquash maps root to nobody.
@@ -77,6 +79,8 @@ type Volume struct {
 	Path string `json:"path"`
 	// ExportID is part of every file handle.
 	ExportID uint16 `json:"exportID"`
+	// Used is the bytes that it held when it was last measured.
+	Used int64 `json:"used,omitempty"`
 }
 
 // Export is how a volume is to be served.
@@ -87,13 +91,41 @@ type Export struct {
 	RootSquash bool
 	// Clients may mount it. An empty list admits nobody.
 	Clients []netip.Prefix
+	// Full refuses writes, but not reads or deletes.
+	Full bool
 }
 
-// Exporter serves volumes. Both calls must be safe to repeat.
+// Exporter serves volumes. Export and Unexport must be safe to repeat.
 type Exporter interface {
 	Export(ctx context.Context, export Export) error
 	Unexport(ctx context.Context, id uint16) error
+	// Changes returns the exports that clients may have changed since the last call, each with
+	// the most bytes by which it can have grown.
+	Changes(ctx context.Context) (map[uint16]int64, error)
 }
+
+// Limiter limits and measures volumes' directories. All calls must be safe to repeat.
+type Limiter interface {
+	// Limit sets the size at which the disk itself stops dir, if it can. 0 is no limit.
+	Limit(ctx context.Context, dir string, bytes int64) error
+	// Release frees what Limit has taken for dir, which is about to move or go.
+	Release(dir string) error
+	// Measure returns the bytes that dir uses. With an error, they are those that it could see.
+	Measure(ctx context.Context, dir string) (int64, error)
+}
+
+// Limits says who keeps volumes to their sizes.
+type Limits string
+
+// The kinds of limits.
+const (
+	// LimitsHard are kept by the Limiter.
+	LimitsHard Limits = "hard"
+	// LimitsSoft are kept by the Exporter, from when a volume is measured to be over its size.
+	LimitsSoft Limits = "soft"
+	// LimitsNone treats every volume as Unlimited.
+	LimitsNone Limits = "none"
+)
 
 // plainName is one path element that is not hidden, and leaves room for a suffix.
 var plainName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,199}$`)

@@ -16,11 +16,14 @@
   "keep-old-addresses" $address.keepOld
   "export-subnet" .Values.exportSubnet
   "max-exports" .Values.maxExports
+  "quota" .Values.quota
+  "overcommit-ratio" .Values.overcommitRatio
   "trash-retention" .Values.trashRetention
   "min-free" .Values.minFree
   "grace-period" .Values.gracePeriod
   "lease-period" .Values.leasePeriod -}}
 {{- with $address.hostname }}{{ $_ := set $flags "server-hostname" . }}{{ end -}}
+{{- with .Values.capacity }}{{ $_ := set $flags "capacity" . }}{{ end -}}
 {{- if .Values.acceptBlankDisk }}{{ $_ := set $flags "accept-blank-disk" true }}{{ end -}}
 {{- range $name, $value := .Values.extraArgs }}{{ $_ := set $flags (trimAll "-" $name) $value }}{{ end -}}
 {{- range $name, $value := $flags }}
@@ -70,6 +73,7 @@
 {{- define "nfs.securityContext" -}}
 {{- $own := deepCopy .Values.securityContext -}}
 {{- $needed := list "CHOWN" "DAC_OVERRIDE" "DAC_READ_SEARCH" "FOWNER" "FSETID" "MKNOD" "SETGID" "SETUID" -}}
+{{- if eq (get (include "nfs.flags" . | fromYaml) "quota" | lower) "hard" }}{{ $needed = append $needed "SYS_ADMIN" }}{{ end -}}
 {{- $added := concat $needed (dig "capabilities" "add" list $own) | uniq -}}
 {{- $context := dict "runAsUser" 0 "runAsGroup" 0 "readOnlyRootFilesystem" true -}}
 {{- if not (or $own.privileged (has "SYS_ADMIN" $added) (has "CAP_SYS_ADMIN" $added)) -}}

@@ -92,7 +92,7 @@ func (c *Cluster) start(dir string) error {
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=10000", "--flex-volume-plugin-dir=flex",
 		"--controllers="+strings.Join([]string{
 			"persistentvolume-binder-controller", "persistentvolume-protection-controller", "persistentvolumeclaim-protection-controller",
-			"statefulset-controller", "serviceaccount-controller",
+			"persistentvolume-expander-controller", "statefulset-controller", "serviceaccount-controller",
 		}, ","))
 
 	err := c.writeKubeconfig(c.kubeconfig, c.adminToken)

@@ -40,15 +40,16 @@ type Container struct {
 	Race bool
 }
 
-func (c *Container) argv() []string {
+// bwrapArgv wants a file with descriptor 3, to which it writes the first process's id.
+func (c *Container) bwrapArgv() []string {
 	binary := Binary
 	if c.Race {
 		binary = raceBinary
 	}
-	argv := c.Host.Command("bwrap", "--info-fd", "3", "--unshare-pid", "--unshare-ipc", "--as-pid-1",
+	argv := []string{"bwrap", "--info-fd", "3", "--unshare-pid", "--unshare-ipc", "--as-pid-1",
 		"--overlay-src", imageDir, "--tmp-overlay", "/", "--proc", "/proc", "--ro-bind", "/sys", "/sys",
 		"--ro-bind", binary, "/usr/local/bin/nfs-provisioner",
-		"--clearenv", "--setenv", "PATH", "/usr/local/bin:/usr/sbin:/usr/bin", "--chdir", "/")
+		"--clearenv", "--setenv", "PATH", "/usr/local/bin:/usr/sbin:/usr/bin", "--chdir", "/"}
 	if c.Privileged {
 		argv = append(argv, "--dev-bind", "/dev", "/dev")
 	} else {
@@ -98,7 +99,7 @@ func (c *Container) Start(t T) *Process {
 	infoReader, infoWriter, err := os.Pipe()
 	Check(t, err)
 	defer infoReader.Close()
-	argv := c.argv()
+	argv := c.Host.Command(c.bwrapArgv()...)
 	p := &Process{Host: c.Host, t: t, cmd: exec.CommandContext(context.Background(), argv[0], argv[1:]...), exited: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.ExtraFiles = &p.log, &p.log, []*os.File{infoWriter}
 	err = p.cmd.Start()

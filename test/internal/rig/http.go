@@ -10,8 +10,10 @@ import (
 const httpPort = 8080
 
 // Get returns the body of one of the server's HTTP routes, and an error unless its status is 200.
-func (p *Process) Get(route string) (string, error) {
-	request, err := http.NewRequestWithContext(p.t.Context(), http.MethodGet, "http://"+netip.AddrPortFrom(p.Host.IPv4, httpPort).String()+route, nil)
+func (p *Process) Get(route string) (string, error) { return get(p.t, p.Host.IPv4, route) }
+
+func get(t T, server netip.Addr, route string) (string, error) {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+netip.AddrPortFrom(server, httpPort).String()+route, nil)
 	if err != nil {
 		return "", err
 	}

@@ -29,6 +29,7 @@ const (
 
 const (
 	insideVariable  = "NFS_PROVISIONER_SANDBOX"
+	kvmVariable     = "NFS_PROVISIONER_KVM"
 	exitInterrupted = 130
 )
 
@@ -36,6 +37,8 @@ const (
 type Options struct {
 	// Race builds the server with the race detector too, if there is a C compiler.
 	Race bool
+	// Guest adds QEMU and a virtual machine, for NewGuest.
+	Guest bool
 }
 
 // Main runs this program again inside a sandbox, where it starts a cluster and calls body.
@@ -125,18 +128,23 @@ func sandboxCommand(ctx context.Context, opts Options, binDir string) ([]string,
 	helm, cluster := s.run(repo+"/hack/tools.sh", "helm"), s.run(repo+"/hack/tools.sh", "cluster")
 	bwrap := cluster + "/bin/bwrap"
 	trees := s.run(append(slices.Clone(asRoot), repo+"/hack/trees.sh", filepath.Dir(cluster), bwrap)...)
+	root, guestArgs := trees+"/node", []string(nil)
+	if opts.Guest {
+		guest := s.run(append(slices.Clone(asRoot), repo+"/hack/guest.sh", trees, bwrap)...)
+		root, guestArgs = guest+"/node", []string{"--ro-bind", guest + "/machine", machineDir, "--setenv", kvmVariable, os.Getenv(kvmVariable)}
+	}
 
 	// The file in which `go test` wants to learn what a test read is outside the sandbox.
 	args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool { return strings.HasPrefix(arg, "-test.testlogfile") })
 	return slices.Concat(asRoot, []string{
 		bwrap, "--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1", "--die-with-parent", "--new-session",
-		"--ro-bind", trees + "/node", "/", "--dev-bind", "/dev", "/dev", "--proc", "/proc", "--ro-bind", "/sys", "/sys",
+		"--ro-bind", root, "/", "--dev-bind", "/dev", "/dev", "--proc", "/proc", "--ro-bind", "/sys", "/sys",
 		"--tmpfs", "/run", "--tmpfs", "/tmp", "--tmpfs", "/rig", "--dir", workDir,
 		"--ro-bind", repo, RepoDir, "--ro-bind", binDir, filepath.Dir(Binary), "--ro-bind", self, selfPath,
 		"--ro-bind", trees + "/image", imageDir, "--ro-bind", helm, "/rig/helm", "--ro-bind", cluster, "/rig/cluster",
 		"--clearenv", "--setenv", insideVariable, "1", "--setenv", "HOME", workDir, "--setenv", "KUBECONFIG", adminKubeconfig,
-		"--setenv", "PATH", "/usr/sbin:/usr/bin:/rig/helm/bin:/rig/cluster/bin", "--chdir", workDir, selfPath,
-	}, args), s.err
+		"--setenv", "PATH", "/usr/sbin:/usr/bin:/rig/helm/bin:/rig/cluster/bin", "--chdir", workDir,
+	}, guestArgs, []string{selfPath}, args), s.err
 }
 
 func rootPrefix() ([]string, error) {
