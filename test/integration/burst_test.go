@@ -50,7 +50,7 @@ func countUnbound(t *testing.T, r *rig.Release, prefix string) (count int) {
 }
 
 func TestBurstOfClaimsAllBindAndAllGo(t *testing.T) {
-	r := installAlone(t, noTrash)
+	r := installAlone(t, noTrash, overcommit)
 	server := r.Serve(func(c *rig.Container) { c.Race = *burstRace })
 
 	began := time.Now()

@@ -30,6 +30,9 @@ const shortGrace = "gracePeriod=2,leasePeriod=2"
 // noTrash is for tests that wait for deleted data to be gone.
 const noTrash = "trashRetention=0"
 
+// overcommit is for tests whose claims add up to more than the rig's small disk.
+const overcommit = "overcommitRatio=0"
+
 const stateDir = "/.nfs-provisioner"
 
 func install(t *testing.T, values ...string) *rig.Release {

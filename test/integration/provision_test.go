@@ -169,7 +169,7 @@ func TestWhatCannotBeHonouredIsRefusedWithAnEvent(t *testing.T) {
 		"populator": {func(c *corev1.PersistentVolumeClaim) {
 			c.Spec.DataSourceRef = &corev1.TypedObjectReference{APIGroup: new("example.com"), Kind: "Seed", Name: "seed"}
 		}, "data source is not supported"},
-		"unknown-key":        {newClass(t, r, "key", withParameters("rootSqash", "true")), "the valid ones are allowedClients, gid, mode, mountOptions, rootSquash, trashRetention, uid"},
+		"unknown-key":        {newClass(t, r, "key", withParameters("rootSqash", "true")), "the valid ones are allowedClients, gid, mode, mountOptions, quota, rootSquash, trashRetention, uid"},
 		"bad-gid":            {newClass(t, r, "gid", withParameters("gid", "-1")), `bad parameter gid: "-1"`},
 		"config-text":        {newClass(t, r, "text", withParameters("allowedClients", `10.0.0.1;}EXPORT{Path="/";`)), "is not an IP or a CIDR"},
 		"wider-than-subnet":  {newClass(t, r, "wide", withParameters("allowedClients", "192.0.2.0/24")), "outside the server's -export-subnet"},

@@ -37,7 +37,7 @@ func assertEmpty(t *testing.T, r *rig.Release, pv *corev1.PersistentVolume) {
 }
 
 func TestTrashedVolumeIsRestoredAsTheManualSays(t *testing.T) {
-	r, _ := serve(t)
+	r, _ := serve(t, overcommit)
 	old := r.Bind("data", sized("5Gi"), annotated("nfs-provisioner.io/uid", "999"))
 	trash(t, r, seed(t, r.Node, old))
 	assertEmpty(t, r, r.Bind("data")) // as when a GitOps tool has made it again

@@ -20,7 +20,7 @@ func onEachFileSystem(t *testing.T, test func(t *testing.T, kind, full string)) 
 	}
 }
 
-// assertStopsAt fills the volume, and then takes that file out again.
+// assertStopsAt leaves the volume full.
 func (v volume) assertStopsAt(mebibytes int, full string) {
 	v.t.Helper()
 	size := int64(mebibytes) * mib
@@ -42,8 +42,9 @@ func (v volume) awaitUse(least, most int64) {
 func TestHardLimitStopsRootShowsInDfGrowsAndLasts(t *testing.T) {
 	onEachFileSystem(t, func(t *testing.T, kind, full string) {
 		t.Helper()
-		m := newMachine(t, kind, "prjquota", "quota=hard")
-		m.Run(`cd "$1"; mkdir foreign; chattr +P -p 1 foreign 2>/dev/null || xfs_io -c 'chproj 1' -c 'chattr +P' foreign
+		m := newMachine(t, kind, "quota=hard")
+		m.enableQuotas(kind)
+		m.Run(`cd "$1"; mkdir foreign; chattr +P -p 1 foreign
 			head -c 1M /dev/zero >foreign/file; setquota -P 1 0 2048 0 0 "$1"; sync`, diskDir)
 		const foreignQuota = `repquota -Pn "$1" | grep '^#1 '`
 		foreign := m.Run(foreignQuota, diskDir)
@@ -94,13 +95,12 @@ func TestHardLimitStopsRootShowsInDfGrowsAndLasts(t *testing.T) {
 func TestModeChangesOnADiskThatHasData(t *testing.T) {
 	onEachFileSystem(t, func(t *testing.T, kind, full string) {
 		t.Helper()
-		m := newMachine(t, kind, "defaults", "quota=hard")
+		m := newMachine(t, kind, "quota=hard")
 		refused := m.StartIn(m.Guest)
 		assertEqual(t, "the exit code", refused.Wait(), "1")
 		assertContains(t, refused.Log(), "-quota=hard cannot be enforced: the disk is not mounted with prjquota")
 
-		m.Run(`umount "$1"`, diskDir)
-		m.mountDisk("prjquota")
+		m.enableQuotas(kind)
 		m.Upgrade()
 		server := m.serve()
 		m.AwaitEvent(m.ServerPod(), "reason=SizeLimits", "cannot be hard: the server lacks the capability SYS_ADMIN")

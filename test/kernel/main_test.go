@@ -42,14 +42,24 @@ type machine struct {
 	t testing.TB
 }
 
-// newMachine formats the disk as the manual says.
-func newMachine(tb testing.TB, kind, mountOptions string, values ...string) machine {
+// newMachine has an ordinary disk.
+func newMachine(tb testing.TB, kind string, values ...string) machine {
 	tb.Helper()
 	m := machine{cluster.Install(tb, values...), cluster.NewGuest(tb), tb}
 	m.Disk = diskDir
-	m.Run(map[string]string{"xfs": `mkfs.xfs -q "$1"`, "ext4": `mkfs.ext4 -q -b 4096 -O quota,project "$1"`}[kind], rig.GuestDisk)
-	m.mountDisk(mountOptions)
+	m.Run(map[string]string{"xfs": `mkfs.xfs -q "$1"`, "ext4": `mkfs.ext4 -q -b 4096 "$1"`}[kind], rig.GuestDisk)
+	m.mountDisk("defaults")
 	return m
+}
+
+// enableQuotas does as the manual says.
+func (m machine) enableQuotas(kind string) {
+	m.t.Helper()
+	m.Run(`umount "$1"`, diskDir)
+	if kind == "ext4" {
+		m.Run(`tune2fs -O quota,project "$1"`, rig.GuestDisk)
+	}
+	m.mountDisk("prjquota")
 }
 
 func (m machine) mountDisk(options string) {

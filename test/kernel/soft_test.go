@@ -45,7 +45,7 @@ func (v volume) awaitRefusal() {
 func TestSoftLimitStopsWritesAndNothingElse(t *testing.T) {
 	onEachFileSystem(t, func(t *testing.T, kind, _ string) {
 		t.Helper()
-		m := newMachine(t, kind, "defaults")
+		m := newMachine(t, kind)
 		m.serve()
 		v, neighbour := m.newVolume("data", "10Mi"), m.newVolume("neighbour", "10Mi")
 		neighbour.run(`{ until [[ -e /tmp/stop ]]; do dd if=/dev/zero of=beat bs=8K count=1 conv=fsync status=none || echo failed; echo beat; sleep 0.2; done; } &>/tmp/beats &`)
@@ -84,7 +84,7 @@ func TestSoftLimitStopsWritesAndNothingElse(t *testing.T) {
 
 // BenchmarkSoftLimit reports the slowest of its rounds.
 func BenchmarkSoftLimit(b *testing.B) {
-	m := newMachine(b, "ext4", "defaults")
+	m := newMachine(b, "ext4")
 	m.serve()
 	v := m.newVolume("data", "10Mi")
 	var stop, resume, over int64

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // diskBytes is a little over the least that mkfs.xfs accepts. The image is sparse.
@@ -33,6 +34,14 @@ func NewDiskOfSize(t T, kind string, bytes int64, options ...string) *Disk {
 	Run(t, slices.Concat([]string{"mkfs." + kind, "-q"}, options, []string{d.image})...)
 	d.mount("loop")
 	return d
+}
+
+// Grow makes a mounted XFS disk that large. ext4 would need SYS_RESOURCE.
+func (d *Disk) Grow(bytes int64) {
+	d.t.Helper()
+	Check(d.t, os.Truncate(d.image, bytes))
+	Run(d.t, "losetup", "--set-capacity", strings.TrimSpace(Run(d.t, "findmnt", "--noheadings", "--output=SOURCE", d.Dir)))
+	Run(d.t, "xfs_growfs", d.Dir)
 }
 
 // Reattach returns a byte-for-byte copy of the idle disk on another device, which is how a cloud
