@@ -2,6 +2,7 @@ package units
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 )
@@ -32,6 +33,17 @@ func TestSizes(t *testing.T) {
 	for _, text := range []string{"", "Gi", "-1", "1i", "1e9", "8Ei", "1,5G", "NaN"} {
 		if got, err := ParseSize(text); err == nil {
 			t.Errorf("%q gives %v", text, got)
+		}
+	}
+}
+
+func TestSizesArePrintedExactlyOrRoundedDown(t *testing.T) {
+	for bytes, want := range map[int64]string{
+		0: "0", 1: "1", 1000: "1k", 99999: "99999", 15e8: "1500M", 1 << 29: "512Mi", 39 << 29: "19968Mi", 40<<20 + 1: "40960Ki",
+		1<<40 - 1: "1023Gi", math.MaxInt64 - 1: "8191Pi", math.MaxInt64: "8Ei",
+	} {
+		if got := FormatSize(bytes); got != want {
+			t.Errorf("%d gives %s, want %s", bytes, got, want)
 		}
 	}
 }

@@ -24,7 +24,9 @@ func TestDiskOfFormat1Opens(t *testing.T) {
 	ready.Owner, ready.RootSquash, ready.FormerNames = Owner{999, new(50), 0o2770}, true, []string{"pvc-first", "pvc-second"}
 	ready.AllowedClients = []netip.Prefix{netip.MustParsePrefix("10.244.0.0/16"), netip.MustParsePrefix("fd00:244::/64")}
 	deleted.TrashSeconds = new(int64(3153600000))
-	for _, want := range []Volume{ready, stored("retained", StateRetained, 2), stored("creating", StateCreating, 3), deleted} {
+	retained := stored("retained", StateRetained, 2)
+	retained.Unlimited, retained.Used = true, 3<<20
+	for _, want := range []Volume{ready, retained, stored("creating", StateCreating, 3), deleted} {
 		got, _ := f.Get(want.Name)
 		assertEqual(t, want.Name, got, want)
 	}

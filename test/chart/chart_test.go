@@ -108,6 +108,9 @@ func TestPodHasOnlyWhatItNeeds(t *testing.T) {
 	assertPrints(t, security.Capabilities.Add, "[CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID MKNOD SETGID SETUID NET_ADMIN]")
 	assertPrints(t, security.Capabilities.Drop, "[ALL]")
 	assertPrints(t, security.Privileged == nil && !*security.AllowPrivilegeEscalation, "true")
+	hard := renderPod(t, "quota: hard").Containers[0].SecurityContext
+	assertPrints(t, hard.Capabilities.Add[len(hard.Capabilities.Add)-1], "SYS_ADMIN")
+	assertPrints(t, hard.Privileged == nil && hard.AllowPrivilegeEscalation == nil, "true") // Kubernetes refuses false with it
 
 	for values, mountsHosts := range map[string]bool{
 		"":                               false,
@@ -133,7 +136,8 @@ func TestValuesStayText(t *testing.T) {
 
 func TestSafetyValuesBecomeFlags(t *testing.T) {
 	for values, want := range map[string][]string{
-		"": {"-trash-retention=24h", "-min-free=5%"},
+		"": {"-trash-retention=24h", "-min-free=5%", "-quota=auto", "-overcommit-ratio=1"},
+		"{quota: none, overcommitRatio: 2.5, capacity: 50000000000}":      {"-quota=none", "-overcommit-ratio=2.5", "-capacity=50000000000"},
 		"{trashRetention: 0, minFree: 1000000000, acceptBlankDisk: true}": {"-trash-retention=0", "-min-free=1000000000", "-accept-blank-disk=true"},
 	} {
 		args := renderPod(t, values).Containers[0].Args

@@ -28,7 +28,7 @@ func awaitShares(t *testing.T, r *rig.Release) (bound []string) {
 		for _, claim := range claims.Items {
 			if claim.Status.Phase == corev1.ClaimBound {
 				bound = append(bound, claim.Name)
-			} else if !refused[claim.Name] {
+			} else if !refused[claim.Name] && strings.Contains(claim.Name, "claim-") {
 				return fmt.Errorf("%s is neither", claim.Name)
 			}
 		}
@@ -49,7 +49,7 @@ func TestHundredClaimsForTheRoomOfTenBindTen(t *testing.T) {
 	for _, name := range bound[:3] {
 		trash(t, r, r.AwaitBound(name))
 	}
-	rig.Eventually(t, "three more to bind", func() error { return expect(countUnbound(t, r, "") <= 87, "they have not") })
+	rig.Eventually(t, "three more to bind", func() error { return expect(countUnbound(t, r, "claim-") <= 87, "they have not") })
 	assertEqual(t, "the number of PVs", len(volumesOf(t, r)), 10)
 }
 

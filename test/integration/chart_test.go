@@ -90,6 +90,7 @@ func TestPlainManifestsServeTheExample(t *testing.T) {
 	r := cluster.NewCluster(t).NewRelease(t, "privileged") // the names are fixed
 	r.Name, r.Namespace = "nfs-server-provisioner", "nfs-provisioner"
 	r.Kubectl("apply", "--kustomize", rig.RepoDir+"/deploy/kubernetes")
+	r.Disk = rig.NewDiskOfSize(t, "xfs", 2<<30).Dir
 	r.Serve()
 	r.Kubectl("apply", "--filename", rig.RepoDir+"/deploy/kubernetes/example")
 	assertServed(t, r.Node, seed(t, r.Node, r.AwaitBound("shared")))

@@ -23,7 +23,7 @@ func put(tb testing.TB, r *rig.Release, pv *corev1.PersistentVolume, kibibytes i
 func assertFull(t *testing.T, r *rig.Release, pv *corev1.PersistentVolume) {
 	t.Helper()
 	assertServed(t, r.Node, pv)
-	assertContains(t, fmt.Sprint(put(t, r, pv, 4)), "FBIG")
+	assertContains(t, fmt.Sprint(put(t, r, pv, 4)), "Failed to write") // after it has made the file
 }
 
 func TestSoftLimitWarnsRefusesAndOutlastsRestarts(t *testing.T) {

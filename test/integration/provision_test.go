@@ -17,7 +17,7 @@ import (
 
 func TestBytesWrittenOverNFSComeBack(t *testing.T) {
 	r, server := serve(t)
-	pv := r.Bind("data")
+	pv := r.Bind("data", sized("10Mi"))
 	content := make([]byte, 3<<20+17)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(content)
 
@@ -29,7 +29,7 @@ func TestBytesWrittenOverNFSComeBack(t *testing.T) {
 	}
 
 	assertEqual(t, "the source", *pv.Spec.NFS, corev1.NFSVolumeSource{Server: r.Service().Spec.ClusterIP, Path: "/export/" + pv.Name})
-	assertEqual(t, "the capacity", pv.Spec.Capacity.Storage().String(), "1Mi")
+	assertEqual(t, "the capacity", pv.Spec.Capacity.Storage().String(), "10Mi")
 	assertEqual(t, "the mount options", pv.Spec.MountOptions, []string{"vers=4.2", "hard"})
 	assertEqual(t, "the server annotation", pv.Annotations["nfs-provisioner.io/server"], r.Namespace+"/"+r.Name)
 	assertEqual(t, "the export id", pv.Annotations["nfs-provisioner.io/export-id"], "1")
