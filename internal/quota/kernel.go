@@ -35,10 +35,11 @@ type attributes struct {
 
 // quotaEntry is struct if_dqblk.
 type quotaEntry struct {
-	hardLimit, softLimit, bytes            uint64
-	inodeHardLimit, inodeSoftLimit, inodes uint64
-	_, _                                   uint64
-	valid                                  uint32
+	hardLimit, softLimit, bytes uint64
+	inodeLimits                 [2]uint64
+	inodes                      uint64
+	_, _                        uint64
+	valid                       uint32
 }
 
 // quotaState is struct fs_quota_statv.

@@ -109,7 +109,7 @@ func TestProjectsInUseAreLeftAlone(t *testing.T) {
 	s := newScene(t)
 	p := s.start()
 	p.nextID = idsPerRange - 2 // so that it wraps
-	taken := map[uint32]quotaEntry{p.firstID + idsPerRange - 1: {inodes: 1}, p.firstID: {inodeSoftLimit: 5}, 7: {hardLimit: 9}}
+	taken := map[uint32]quotaEntry{p.firstID + idsPerRange - 1: {inodes: 1}, p.firstID: {inodeLimits: [2]uint64{0, 5}}, 7: {hardLimit: 9}}
 	maps.Copy(s.quotas, taken)
 	dir, _, err := p.open(s.root + "/a")
 	check(t, err, s.setTag(dir, tag{7, true}), dir.Close())

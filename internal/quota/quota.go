@@ -55,7 +55,7 @@ func Choose(wanted Mode, root string) (Choice, error) {
 type Limiter struct {
 	mode     Mode
 	projects *projects
-	pace     pace
+	pace     *pace
 	scans    atomic.Uint64
 }
 

@@ -11,15 +11,11 @@ const (
 	sectorBytes = 512
 	// largeFile is the size from which a file is remembered, so that it counts once if it moves during a scan.
 	largeFile = 256 << 10
-
-	turnLength = 10 * time.Millisecond
-	// restFactor leaves scans, all together, a quarter of the time of one processor and of the disk.
-	restFactor = 3
 )
 
 // scan adds up the blocks of what is in dir. dir's own are left out: ext4 never shrinks a directory,
 // so they could keep an empty volume full.
-func scan(ctx context.Context, dir string, p pace) (used int64, err error) {
+func scan(ctx context.Context, dir string, p *pace) (used int64, err error) {
 	top, err := openDir(unix.AT_FDCWD, dir)
 	if err != nil {
 		return 0, err
@@ -56,18 +52,4 @@ func bytesOf(stat *unix.Statx_t) int64 {
 		return min(bytes, roundUp(int64(stat.Size), min(int64(stat.Blksize), pageBytes)))
 	}
 	return bytes
-}
-
-// pace has scans take short turns, with a rest after each. A small volume so never waits for a large one's end.
-type pace chan struct{}
-
-func newPace() pace { return make(pace, 1) }
-
-func (p pace) take() time.Time {
-	p <- struct{}{}
-	return time.Now()
-}
-
-func (p pace) giveBack(began time.Time) {
-	time.AfterFunc(min(restFactor*time.Since(began), time.Second), func() { <-p })
 }

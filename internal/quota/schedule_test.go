@@ -75,3 +75,21 @@ func TestLargeVolumeRestsAndHoldsUpNoOther(t *testing.T) {
 	})
 	assertEqual(t, "the measurements", got, "map[large:[0s 13s 26s] small:[2s]]")
 }
+
+func TestScansRunFreelyForASecondAndThenAQuarterOfTheTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, start := newPace(), time.Now()
+		work := func(length time.Duration) time.Duration {
+			for range length / turnLength {
+				began := p.take()
+				time.Sleep(turnLength)
+				p.giveBack(began)
+			}
+			p.take()
+			defer func() { <-p.turn }()
+			return time.Since(start)
+		}
+		assertEqual(t, "the time after a second's work", work(time.Second), time.Second)
+		assertEqual(t, "the time after ten more", work(10*time.Second), 41*time.Second)
+	})
+}

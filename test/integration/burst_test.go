@@ -37,12 +37,12 @@ func atOnce(t *testing.T, count int, do func(name string) error) {
 	rig.Check(t, errors.Join(errs...))
 }
 
-func countUnbound(t *testing.T, r *rig.Release, prefix string) (count int) {
+func countUnbound(t *testing.T, r *rig.Release) (count int) {
 	t.Helper()
 	list, err := r.Client.CoreV1().PersistentVolumeClaims(r.Namespace).List(t.Context(), metav1.ListOptions{})
 	rig.Check(t, err)
 	for _, claim := range list.Items {
-		if strings.HasPrefix(claim.Name, prefix) && claim.Status.Phase != corev1.ClaimBound {
+		if strings.HasPrefix(claim.Name, "claim-") && claim.Status.Phase != corev1.ClaimBound {
 			count++
 		}
 	}
@@ -55,7 +55,7 @@ func TestBurstOfClaimsAllBindAndAllGo(t *testing.T) {
 
 	began := time.Now()
 	atOnce(t, *burstClaims, func(name string) error { _, err := r.TryClaim(name); return err })
-	rig.CountDown(t, "the claims to bind", func() int { return countUnbound(t, r, "claim-") })
+	rig.CountDown(t, "the claims to bind", func() int { return countUnbound(t, r) })
 	t.Logf("%d claims were bound after %s", *burstClaims, time.Since(began).Round(time.Second))
 	pvs := volumesOf(t, r)
 	assertEqual(t, "the number of PVs", len(pvs), *burstClaims)

@@ -49,7 +49,7 @@ func TestHundredClaimsForTheRoomOfTenBindTen(t *testing.T) {
 	for _, name := range bound[:3] {
 		trash(t, r, r.AwaitBound(name))
 	}
-	rig.Eventually(t, "three more to bind", func() error { return expect(countUnbound(t, r, "claim-") <= 87, "they have not") })
+	rig.Eventually(t, "three more to bind", func() error { return expect(countUnbound(t, r) <= 87, "they have not") })
 	assertEqual(t, "the number of PVs", len(volumesOf(t, r)), 10)
 }
 

@@ -68,7 +68,7 @@ func TestReleasedVolumesWithLiveClaimsKeepTheirData(t *testing.T) {
 	for i := range bound {
 		r.Claim(fmt.Sprint("claim-", i))
 	}
-	rig.CountDown(t, "the claims to bind", func() int { return countUnbound(t, r, "claim-") })
+	rig.CountDown(t, "the claims to bind", func() int { return countUnbound(t, r) })
 
 	// Else Kubernetes would put most of them right before the server looks.
 	thaw := r.ControllerManager.Freeze(t)

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"strings"
@@ -13,17 +14,14 @@ import (
 )
 
 // put writes a new file of that many KiB over NFS.
-func put(tb testing.TB, r *rig.Release, pv *corev1.PersistentVolume, kibibytes int) error {
-	tb.Helper()
-	entries, err := os.ReadDir(r.VolumeDir(pv))
-	rig.Check(tb, err)
-	return r.Node.Write(pv, fmt.Sprint("file-", len(entries)), strings.Repeat("x", kibibytes<<10))
+func put(r *rig.Release, pv *corev1.PersistentVolume, kibibytes int) error {
+	return r.Node.Write(pv, fmt.Sprint(kibibytes, "-", rand.Text()), strings.Repeat("x", kibibytes<<10))
 }
 
 func assertFull(t *testing.T, r *rig.Release, pv *corev1.PersistentVolume) {
 	t.Helper()
 	assertServed(t, r.Node, pv)
-	assertContains(t, fmt.Sprint(put(t, r, pv, 4)), "Failed to write") // after it has made the file
+	assertContains(t, fmt.Sprint(put(r, pv, 4)), "Failed to write") // after it has made the file
 }
 
 func TestSoftLimitWarnsRefusesAndOutlastsRestarts(t *testing.T) {
@@ -32,17 +30,17 @@ func TestSoftLimitWarnsRefusesAndOutlastsRestarts(t *testing.T) {
 	assertContains(t, r.AwaitEvent(r.ServerPod(), "type=Normal,reason=SizeLimits", "are soft"), "prjquota", "SYS_ADMIN")
 	pv, neighbour := seed(t, r.Node, r.Bind("data", sized("10Mi"))), seed(t, r.Node, r.Bind("neighbour", sized("10Mi")))
 
-	rig.Check(t, put(t, r, pv, 9300))
+	rig.Check(t, put(r, pv, 9300))
 	r.AwaitEvent(claimOf(pv), "type=Warning,reason=VolumeNearlyFull", "90% of its 10Mi")
-	rig.Check(t, put(t, r, pv, 1000))
+	rig.Check(t, put(r, pv, 1000))
 	r.AwaitEvent(claimOf(pv), "type=Warning,reason=VolumeFull", "all of its 10Mi")
 	assertFull(t, r, pv)
-	rig.Check(t, put(t, r, neighbour, 4))
+	rig.Check(t, put(r, neighbour, 4))
 
 	server.Signal("ganesha.nfsd", syscall.SIGKILL)
 	awaitMetric(t, server, "nfs_provisioner_ganesha_restarts_total 1")
 	assertFull(t, r, pv)
-	rig.Eventually(t, "a write to the neighbour", func() error { return put(t, r, neighbour, 9300) })
+	rig.Eventually(t, "a write to the neighbour", func() error { return put(r, neighbour, 9300) })
 	r.AwaitEvent(claimOf(neighbour), "reason=VolumeNearlyFull", "")
 
 	server.Kill()
@@ -50,17 +48,17 @@ func TestSoftLimitWarnsRefusesAndOutlastsRestarts(t *testing.T) {
 	assertFull(t, r, pv)
 
 	// NFS-Ganesha knows nothing of this.
-	rig.Check(t, os.Remove(r.VolumeDir(pv)+"/file-1"))
+	rig.Run(t, "sh", "-c", `rm "$0"/9300-*`, r.VolumeDir(pv))
 	r.AwaitEvent(claimOf(pv), "type=Normal,reason=VolumeNoLongerFull", "")
-	rig.Check(t, put(t, r, pv, 4))
+	rig.Check(t, put(r, pv, 4))
 }
 
 func TestVolumesWithoutALimitCountByTheirUse(t *testing.T) {
 	r, server := serve(t, shortGrace, "capacity=100Mi")
 	free := seed(t, r.Node, r.Bind("free", newClass(t, r, "free", withParameters("Quota", "None")), sized("1Ti")))
 	small := seed(t, r.Node, r.Bind("small", sized("1Mi")))
-	rig.Check(t, put(t, r, free, 70<<10))
-	rig.Check(t, put(t, r, small, 1025))
+	rig.Check(t, put(r, free, 70<<10))
+	rig.Check(t, put(r, small, 1025))
 	rig.Eventually(t, "the use to be measured", func() error { return expect(sizesOnDisk(t, r, free).Used > 70<<20, "it is not") })
 	r.AwaitWarning(r.Claim("waiting", sized("30Mi")), "promised")
 	r.AwaitEvent(claimOf(small), "reason=VolumeFull", "")
@@ -70,7 +68,7 @@ func TestVolumesWithoutALimitCountByTheirUse(t *testing.T) {
 	server = r.Serve(withFlags("-quota=none"))
 	r.AwaitBound("waiting")
 	assertServed(t, r.Node, small)
-	rig.Check(t, put(t, r, small, 2048))
+	rig.Check(t, put(r, small, 2048))
 
 	// A record that is made again from the PV keeps the exemption.
 	server.Stop()
@@ -96,7 +94,7 @@ func TestServerWithAThousandVolumesScansOnlyWhatIsWrittenTo(t *testing.T) {
 	r := installAlone(t, shortGrace, overcommit)
 	server := r.Serve()
 	atOnce(t, 1000, func(name string) error { _, err := r.TryClaim(name); return err })
-	rig.CountDown(t, "the claims to bind", func() int { return countUnbound(t, r, "claim-") })
+	rig.CountDown(t, "the claims to bind", func() int { return countUnbound(t, r) })
 	assertEqual(t, "the number of scans", scans(t, server), 0)
 	server.Stop()
 
