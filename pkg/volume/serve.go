@@ -70,7 +70,8 @@ func (m *Manager) serve(ctx context.Context, name string) (entry, error) {
 		return entry{}, err
 	}
 	e.dir = dir
-	limitErr := m.limit(ctx, &e)
+	// A large tree from another mode would never get through under the caller's deadline.
+	limitErr := m.limit(context.WithoutCancel(ctx), &e)
 	if export := m.exportOf(e); !e.served || e.refusing != export.Full {
 		err = m.opts.Exporter.Export(ctx, export)
 		e.served, e.refusing = err == nil, export.Full
