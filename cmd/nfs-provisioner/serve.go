@@ -64,8 +64,10 @@ func serve(ctx context.Context, config *serveConfig) error {
 		return err
 	}
 	p.controller.ReportLimits(limits.Why)
-	if shared := disk.SharedSize(); shared > 0 && config.capacity == 0 {
-		p.controller.ReportSharedDisk(shared)
+	if config.capacity == 0 {
+		if shared := disk.SharedSize(); shared > 0 {
+			p.controller.ReportSharedDisk(shared)
+		}
 	}
 	registry.Observe(metrics.Sources{
 		GaneshaUp: p.nfs.Up, GaneshaRestarts: p.nfs.Restarts, AddressOK: p.controller.AddressOK,

@@ -45,18 +45,18 @@ func (c *Controller) syncSizes(ctx context.Context, v volume.Volume, pv *corev1.
 
 func (r *resize) run(ctx context.Context) error {
 	if r.claim == nil {
-		return r.syncPV(ctx, false)
+		return r.syncPV(ctx)
 	}
 	if key, asked := r.cancelAsked(); asked {
-		return errors.Join(r.cancel(ctx, key), r.syncPV(ctx, false))
+		return errors.Join(r.cancel(ctx, key), r.syncPV(ctx))
 	}
 	if requestedBytes(r.claim) <= r.volume.Size && !isResizing(r.claim) {
-		return errors.Join(r.syncPV(ctx, false), r.markSettled(ctx, false))
+		return errors.Join(r.syncPV(ctx), r.markSettled(ctx, false))
 	}
 	if err := r.grow(ctx); err != nil {
-		return errors.Join(r.markFailed(ctx, err), r.syncPV(ctx, false))
+		return errors.Join(r.markFailed(ctx, err), r.syncPV(ctx))
 	}
-	if err := r.syncPV(ctx, true); err != nil {
+	if err := r.syncPV(ctx); err != nil {
 		return err
 	}
 	if err := r.markSettled(ctx, false); err != nil {
@@ -125,12 +125,12 @@ func quantityOf(bytes int64) *resource.Quantity {
 }
 
 // syncPV gives the PV the actual size. Any difference but that of a growth was made by hand.
-func (r *resize) syncPV(ctx context.Context, grown bool) error {
+func (r *resize) syncPV(ctx context.Context) error {
 	shown := storageBytes(r.pv.Spec.Capacity)
 	if shown == r.volume.Size {
 		return nil
 	}
-	grown = r.claim != nil && (grown || isResizing(r.claim)) &&
+	grown := r.claim != nil && isResizing(r.claim) &&
 		(shown == storageBytes(r.claim.Status.Capacity) || shown == requestedBytes(r.claim))
 	size := r.size()
 	patch := fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q}, "spec": {"capacity": {"storage": %q}}}`, r.pv.ResourceVersion, size)

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"nfs-provisioner.io/nfs-provisioner/internal/capability"
 )
 
 // From linux/fs.h, linux/quota.h and linux/dqblk_xfs.h. The ioctls are encoded as on amd64 and arm64.
@@ -119,7 +121,8 @@ func checkProjects(root string) error {
 	}
 	defer dir.Close()
 	var reasons []string
-	privileged := hasSysAdmin()
+	held, err := capability.Effective()
+	privileged := err == nil && held.Has(unix.CAP_SYS_ADMIN)
 	if reason := diskReason(dir, privileged); reason != "" {
 		reasons = append(reasons, reason)
 	}
@@ -161,10 +164,4 @@ func diskReason(dir *os.File, privileged bool) string {
 // hasQuotactlFD tells a missing call from a file system without quotas, which gets the same error.
 func hasQuotactlFD() bool {
 	return errors.Is(quotactl(nil, commandGetState, 0, &quotaState{}), unix.EBADF)
-}
-
-func hasSysAdmin() bool {
-	var held [2]unix.CapUserData
-	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0])
-	return err == nil && held[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0
 }

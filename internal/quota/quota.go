@@ -5,6 +5,7 @@ package quota
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -90,9 +91,8 @@ func (l *Limiter) Measure(ctx context.Context, dir string) (int64, error) {
 func (l *Limiter) Scans() uint64 { return l.scans.Load() }
 
 func roundUp(bytes, unit int64) int64 {
-	const most = 1<<63 - 1
-	if bytes > most-unit {
-		return most / unit * unit
+	if bytes > math.MaxInt64-unit {
+		return math.MaxInt64 / unit * unit
 	}
 	return (bytes + unit - 1) / unit * unit
 }

@@ -31,7 +31,6 @@ type Volumes interface {
 // used up their headroom.
 type Schedule struct {
 	volumes Volumes
-	now     func() time.Time
 
 	mu sync.Mutex
 	// waiting has the volumes to be measured, and past those that have been since the start.
@@ -55,7 +54,7 @@ type measurement struct {
 
 // NewSchedule has nothing to do until it hears of a change.
 func NewSchedule(volumes Volumes) *Schedule {
-	return &Schedule{volumes: volumes, now: time.Now, waiting: map[string]change{}, past: map[string]measurement{}, running: map[string]bool{}}
+	return &Schedule{volumes: volumes, waiting: map[string]change{}, past: map[string]measurement{}, running: map[string]bool{}}
 }
 
 // Changed says that a volume may have changed, and by how many bytes it can have grown.
@@ -80,7 +79,7 @@ func (s *Schedule) addLocked(name string, grown int64) {
 	c, ok := s.waiting[name]
 	switch {
 	case !ok:
-		c = change{s.now(), grown}
+		c = change{time.Now(), grown}
 	case grown >= 0:
 		c.grown = max(c.grown, 0) + min(grown, math.MaxInt64-max(c.grown, 0))
 	}
@@ -106,7 +105,7 @@ func (s *Schedule) Start(ctx context.Context, wg *sync.WaitGroup) {
 
 func (s *Schedule) isUrgent(name string) bool {
 	last, measured := s.past[name]
-	if s.running[name] || s.now().Sub(last.ended) < last.took {
+	if s.running[name] || time.Since(last.ended) < last.took {
 		return false
 	}
 	headroom, exists := s.volumes.Headroom(name)
@@ -133,7 +132,7 @@ func (s *Schedule) measureUrgent(ctx context.Context, name string) {
 
 func (s *Schedule) measureLazily(ctx context.Context) {
 	isDue := func(name string) bool {
-		return !s.running[name] && s.now().Sub(s.waiting[name].since) >= max(lazyDelay, lazyFactor*s.past[name].took)
+		return !s.running[name] && time.Since(s.waiting[name].since) >= max(lazyDelay, lazyFactor*s.past[name].took)
 	}
 	for ctx.Err() == nil {
 		name, found := s.take(isDue)
@@ -163,15 +162,15 @@ func (s *Schedule) take(wanted func(name string) bool) (string, bool) {
 }
 
 func (s *Schedule) measure(ctx context.Context, name string) time.Duration {
-	began := s.now()
+	began := time.Now()
 	err := s.volumes.Measure(ctx, name)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	took := s.now().Sub(began)
+	took := time.Since(began)
 	delete(s.running, name)
 	if headroom, exists := s.volumes.Headroom(name); exists {
-		s.past[name] = measurement{s.now(), took}
+		s.past[name] = measurement{time.Now(), took}
 		// Counters do not show a clean-up that is done on the disk itself.
 		if err != nil || headroom < 0 {
 			s.addLocked(name, -1)

@@ -1,20 +1,20 @@
 package server
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
 	"golang.org/x/sys/unix"
 	"k8s.io/klog/v2"
+
+	"nfs-provisioner.io/nfs-provisioner/internal/capability"
 )
 
 // checkCapabilities refuses what Ganesha would not: without SETUID, for one, it runs, and every
 // file silently belongs to root.
 func checkCapabilities() error {
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var held [2]unix.CapUserData
-	if err := unix.Capget(&header, &held[0]); err != nil {
+	held, err := capability.Effective()
+	if err != nil {
 		return fmt.Errorf("cannot read this process's capabilities: %w", err)
 	}
 	var missing []string
@@ -30,7 +30,7 @@ func checkCapabilities() error {
 		{"SETGID", unix.CAP_SETGID},
 		{"SETUID", unix.CAP_SETUID},
 	} {
-		if held[0].Effective&(1<<needed.bit) == 0 {
+		if !held.Has(needed.bit) {
 			missing = append(missing, needed.name)
 		}
 	}
@@ -42,19 +42,9 @@ func checkCapabilities() error {
 }
 
 // shedCapabilities keeps two from the calling thread's children: SYS_RESOURCE, with which ext4
-// ignores quotas, and SYS_ADMIN, which only we need. Without no_new_privs, root would regain them.
+// ignores quotas, and SYS_ADMIN, which only we need.
 func shedCapabilities() {
-	const unwanted = 1<<unix.CAP_SYS_RESOURCE | 1<<unix.CAP_SYS_ADMIN
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var held [2]unix.CapUserData
-	err := unix.Capget(&header, &held[0])
-	if err == nil && held[0].Permitted&unwanted != 0 {
-		held[0].Effective &^= unwanted
-		held[0].Permitted &^= unwanted
-		held[0].Inheritable &^= unwanted
-		err = errors.Join(unix.Capset(&header, &held[0]), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-	}
-	if err != nil {
+	if err := capability.Shed(1<<unix.CAP_SYS_RESOURCE | 1<<unix.CAP_SYS_ADMIN); err != nil {
 		klog.ErrorS(err, "Cannot keep SYS_RESOURCE and SYS_ADMIN from NFS-Ganesha")
 	}
 }

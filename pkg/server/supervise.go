@@ -53,9 +53,11 @@ func (s *Server) Run(ctx context.Context, exports []Export) error {
 	if err != nil {
 		return fmt.Errorf("cannot start NFS-Ganesha: %w", err)
 	}
-	if _, err := newCounters(running.exportBus).changes(ctx); s.opts.NeedCounters && err != nil && !errors.Is(err, errDown) {
-		running.stop()
-		return err
+	if s.opts.NeedCounters {
+		if _, err := newCounters(running.exportBus).changes(ctx); err != nil && !errors.Is(err, errDown) {
+			running.stop()
+			return err
+		}
 	}
 	s.supervise(ctx, running, func() (*instance, error) { return s.start(ctx, launcher, pin) })
 	return nil

@@ -8,11 +8,7 @@ import (
 )
 
 // NoRoomError says that a volume cannot grow as far as was asked, until there is more room.
-type NoRoomError struct {
-	// Largest is the largest size that fits now. It is the volume's own if there is no room at all.
-	Largest int64
-	text    string
-}
+type NoRoomError struct{ text string }
 
 func (e *NoRoomError) Error() string { return e.text }
 
@@ -59,10 +55,10 @@ func (m *Manager) fitGrowth(v Volume, size int64, r room) error {
 	if m.growthCost(v, size) <= r.left() {
 		return nil
 	}
-	largest, lower := v.Size+r.left(), ""
-	if offered, _ := units.ParseSize(units.FormatSize(largest)); offered > v.Size {
-		lower = fmt.Sprintf("Or lower the request to %s or less. ", units.FormatSize(largest))
+	largest, lower := units.FormatSize(v.Size+r.left()), ""
+	if offered, _ := units.ParseSize(largest); offered > v.Size {
+		lower = fmt.Sprintf("Or lower the request to %s or less. ", largest)
 	}
-	return &NoRoomError{largest, fmt.Sprintf("cannot grow to %s: %s. It grows by itself once you %s. %sThe volume still works at %s",
+	return &NoRoomError{fmt.Sprintf("cannot grow to %s: %s. It grows by itself once you %s. %sThe volume still works at %s",
 		units.FormatSize(size), r, m.waysToRoom(r), lower, units.FormatSize(v.Size))}
 }

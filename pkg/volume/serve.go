@@ -72,9 +72,9 @@ func (m *Manager) serve(ctx context.Context, name string) (entry, error) {
 	e.dir = dir
 	// A large tree from another mode would never get through under the caller's deadline.
 	limitErr := m.limit(context.WithoutCancel(ctx), &e)
-	if export := m.exportOf(e); !e.served || e.refusing != export.Full {
-		err = m.opts.Exporter.Export(ctx, export)
-		e.served, e.refusing = err == nil, export.Full
+	if full := m.mustRefuse(e.Volume); !e.served || e.refusing != full {
+		err = m.opts.Exporter.Export(ctx, m.exportOf(e))
+		e.served, e.refusing = err == nil, full
 	}
 	m.catalog.put(e)
 	return e, cmp.Or(err, limitErr)
